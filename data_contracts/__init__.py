@@ -1,0 +1,1 @@
+"""Great Expectations suites, generated from the study and the table definitions."""

@@ -1,0 +1,1 @@
+"""Prefect flows: weighting, comparison and simulation; schedules; the private server."""

@@ -1,0 +1,1 @@
+"""Propensity models that follow scikit-learn's conventions."""

@@ -1,0 +1,1 @@
+"""HTML reports. They lay out tables and compute no statistics."""

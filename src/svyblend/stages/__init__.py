@@ -1,0 +1,1 @@
+"""Stages: tables in, tables out, each with its own settings."""

@@ -1,0 +1,1 @@
+"""The ways to blend the two weighted samples."""

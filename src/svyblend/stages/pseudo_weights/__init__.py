@@ -1,0 +1,1 @@
+"""The ways to weight the nonprobability sample."""

@@ -1,0 +1,1 @@
+"""Turn the two files into typed tables that agree with each other."""

@@ -1,0 +1,1 @@
+"""Prefect tasks: ingest, any stage, publish."""

@@ -1,0 +1,1 @@
+"""DuckDB tables, fingerprints, manifests and releases."""
