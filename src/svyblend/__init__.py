@@ -1,1 +1,32 @@
-"""svyblend"""
+"""Blend a probability sample with an opt-in sample into one weighted file with honest margins of error."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from svyblend.errors import CheckError, InputError, SvyblendError, ThresholdWarning
+
+if TYPE_CHECKING:
+    from svyblend.api import weight
+    from svyblend.parallel import Workers
+    from svyblend.result import Result
+    from svyblend.study import Study
+
+__all__ = [
+    "CheckError",
+    "InputError",
+    "Result",
+    "Study",
+    "SvyblendError",
+    "ThresholdWarning",
+    "Workers",
+    "weight",
+]
+
+# Loaded on first use, so that commands which only read records start quickly.
+_HOMES = {"weight": "api", "Workers": "parallel", "Result": "result", "Study": "study"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'svyblend' has no attribute {name!r}")
+    return getattr(import_module(f"svyblend.{_HOMES[name]}"), name)

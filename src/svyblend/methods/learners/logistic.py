@@ -27,7 +27,9 @@ def term_names(encoder: Encoder, names: Sequence[str]) -> list[list[str]]:
 class LogisticLearner(Learner):
     """`ridge` penalises each coefficient but the intercept; numbers are standardised first."""
 
-    def __init__(self, kinds: Sequence[Kind] | None = None, pairwise: bool = False, ridge: float = 0.0) -> None:
+    def __init__(
+        self, kinds: Sequence[Kind] | None = None, pairwise: bool = False, ridge: float = 0.0
+    ) -> None:
         self.kinds = kinds
         self.pairwise = pairwise
         self.ridge = ridge

@@ -1,0 +1,38 @@
+"""What a weighting run gives."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from svyblend.stages.base import Tables
+from svyblend.stages.replicates import joined_replicates
+from svyblend.study import Study
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    study: Study
+    tables: Tables
+    """Every stage's tables by name."""
+
+    @property
+    def weights(self) -> pd.DataFrame:
+        return self.tables["weights"]
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        return self.tables["estimates"]
+
+    @property
+    def checks(self) -> pd.DataFrame:
+        return self.tables["checks"]
+
+    @cached_property
+    def replicate_weights(self) -> pd.DataFrame:
+        """One column a replicate. Their scales are in the table `replicate_scales`."""
+        return joined_replicates(self.tables, "replicate_weights")
+
+    def __repr__(self) -> str:
+        section = self.study.study
+        return f"<Result {section.name!r}: {section.method}, {len(self.weights):,} rows, {len(self.estimates):,} estimates>"
