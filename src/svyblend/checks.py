@@ -36,8 +36,8 @@ class Threshold(Settings):
 
 
 class DesignEffect(Threshold):
-    warn: NonNegativeFloat | Literal[False] = 5
-    stop: NonNegativeFloat | Literal[False] = 50
+    warn: NonNegativeFloat | Literal[False] = 5.0
+    stop: NonNegativeFloat | Literal[False] = 50.0
 
 
 class ExtremeWeight(Threshold):
@@ -47,7 +47,7 @@ class ExtremeWeight(Threshold):
 
 class Balance(Threshold):
     warn: NonNegativeFloat | Literal[False] = 0.1
-    stop: NonNegativeFloat | Literal[False] = 1
+    stop: NonNegativeFloat | Literal[False] = 1.0
 
 
 class UncoveredShare(Threshold):

@@ -73,5 +73,5 @@ class EstimateSettings(Settings):
     """The level of the intervals."""
     quantiles: list[Share] = [0.25, 0.5, 0.75]
     """The quantiles of numeric outcomes."""
-    least_effective_size: PositiveFloat = 30
+    least_effective_size: PositiveFloat = 30.0
     """An estimate that rests on a smaller effective size is flagged as unreliable."""
