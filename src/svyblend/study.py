@@ -9,6 +9,7 @@ from typing import Any, Self
 from pydantic import Field, NonNegativeInt, ValidationError, field_validator, model_validator
 
 from svyblend.checks import CheckSettings
+from svyblend.disclosure import DisclosureSettings
 from svyblend.errors import InputError, Problem, raise_problems, suggest
 from svyblend.presets import PRESETS
 from svyblend.settings import Settings
@@ -65,6 +66,7 @@ class Study(Settings):
     estimates: EstimateSettings = EstimateSettings()
     variance: VarianceSettings = VarianceSettings()
     checks: CheckSettings = CheckSettings()
+    disclosure: DisclosureSettings = DisclosureSettings()
 
     @model_validator(mode="before")
     @classmethod
