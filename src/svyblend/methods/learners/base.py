@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,10 +20,13 @@ class Learner(ClassifierMixin, BaseEstimator):
     """A two-class scikit-learn classifier on nominal, ordinal, numeric and missing covariates.
 
     Levels are codes from 0, NaN is missing, and `kinds` gives each column's kind (all numeric when None).
-    A subclass writes `_fit` and `_propensities`. Sample weights count as copies of a row.
+    A subclass writes `_fit` and `_propensities`. If its largest model holds the smaller ones, it names that
+    parameter in `nested` and writes `_staged` instead. Sample weights count as copies of a row, so scale
+    design weights to average 1.
     """
 
     kinds: Sequence[Kind] | None
+    nested: ClassVar[str] = ""
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         covariates, labels = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
@@ -38,7 +41,7 @@ class Learner(ClassifierMixin, BaseEstimator):
         self.classes_, member = np.unique(labels, return_inverse=True)
         if len(self.classes_) != 2:
             raise ValueError(f"Only binary classification is supported; got {len(self.classes_)} class(es).")
-        self.kinds_: tuple[Kind, ...] = tuple(self.kinds or ("numeric",) * covariates.shape[1])
+        self.kinds_ = self._kinds_of(covariates)
         self._fit(covariates, member.astype(np.float64), weights)
         return self
 
@@ -57,12 +60,28 @@ class Learner(ClassifierMixin, BaseEstimator):
     ) -> Iterator[tuple[Setting, Floats]]:
         """Each setting of the grid with its fitted propensities, equal to those of a fit with that setting.
 
-        A learner whose one fit serves many settings overrides this.
+        The `nested` parameter varies fastest, from its smallest model to its largest.
         """
-        for values in product(*grid.values()):
-            setting = dict(zip(grid, values, strict=True))
-            fitted = clone(self).set_params(**setting).fit(covariates, member, weights)
-            yield setting, fitted.predict_proba(covariates)[:, 1]
+        for shared in self._separate_fits(grid):
+            model = clone(self).set_params(**shared)
+            if self.nested in grid:
+                stops = self._stops(grid)
+                model.set_params(**{self.nested: stops[-1]}).fit(covariates, member, weights)
+                for stop, propensities in zip(stops, model._staged(covariates, stops), strict=True):
+                    yield {**shared, self.nested: stop}, propensities
+            else:
+                yield shared, model.fit(covariates, member, weights).predict_proba(covariates)[:, 1]
+
+    def _kinds_of(self, covariates: np.ndarray) -> tuple[Kind, ...]:
+        return tuple(self.kinds or ("numeric",) * covariates.shape[1])
+
+    def _separate_fits(self, grid: Grid) -> list[Setting]:
+        keys = [key for key in grid if key != self.nested]
+        return [dict(zip(keys, values, strict=True)) for values in product(*(grid[key] for key in keys))]
+
+    def _stops(self, grid: Grid) -> list[Any]:
+        """The values of the `nested` parameter, from the smallest model to the largest."""
+        return sorted(set(grid[self.nested]))
 
     def parameters(self, names: Sequence[str]) -> list[tuple[str, float]]:
         """The fitted model as (term, value) rows, given the covariates' names."""
@@ -72,6 +91,10 @@ class Learner(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _propensities(self, covariates: Floats) -> Floats:
+        return next(self._staged(covariates, [getattr(self, self.nested)]))
+
+    def _staged(self, covariates: Floats, stops: Sequence[Any]) -> Iterator[Floats]:
+        """The propensities of the fitted model, cut back to each value of the `nested` parameter."""
         raise NotImplementedError
 
     def __sklearn_tags__(self) -> Any:
