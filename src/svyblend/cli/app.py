@@ -1,0 +1,45 @@
+"""The command. Its modules import heavy libraries inside their functions, so that it starts quickly."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from svyblend.cli.output import reporting_errors
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"svyblend {version('svyblend')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Blend a probability sample with an opt-in sample into one weighted file with honest margins of error.
+
+    Exit status: 0 done, 1 unexpected failure, 2 bad study or input, 3 stopped by a check.
+    """
+
+
+def register(*commands: Callable[..., None]) -> None:
+    """Each function becomes the command of its name."""
+    for command in commands:
+        app.command()(reporting_errors(command))
+
+
+# One line a module, in the order of `--help`.
+
+
+def main() -> None:
+    app(prog_name="svyblend")

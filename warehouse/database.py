@@ -1,0 +1,47 @@
+"""Opening a warehouse file."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import duckdb
+
+CATALOGUE = "svyblend.catalogue"
+"""One row a table: its stage, hash and layout, and the format."""
+
+_SETTINGS: dict = {
+    # Analysts' older clients must be able to open the file.
+    "storage_compatibility_version": "v1.0.0",
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def connect(path: Path, *, read_only: bool) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(path, read_only=read_only, config=_SETTINGS)
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A read-only connection: to a private copy, if someone holds the file read-write."""
+    with ExitStack() as stack:
+        try:
+            connection = connect(path, read_only=True)
+        except (duckdb.IOException, duckdb.ConnectionException) as error:
+            if isinstance(error, duckdb.IOException) and "lock" not in str(error).lower().split():
+                raise
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="svyblend-")))
+            for file in (path, path.with_name(f"{path.name}.wal")):
+                if file.exists():
+                    shutil.copyfile(file, folder / file.name)
+            connection = connect(folder / path.name, read_only=True)
+        yield stack.enter_context(connection)

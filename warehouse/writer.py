@@ -1,0 +1,68 @@
+"""Writing a warehouse: one transaction for each stage or chunk."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+import duckdb
+import pandas as pd
+
+from svyblend.warehouse.database import CATALOGUE, connect, quoted
+from svyblend.warehouse.frames import layout_of, sql_names, table_hash, to_arrow
+from svyblend.warehouse.manifest import FORMAT
+from svyblend.warehouse.reader import read_table
+
+
+class Warehouse:
+    """A new warehouse file, open for writing."""
+
+    def __init__(self, path: Path) -> None:
+        self._connection = connect(path, read_only=False)
+        with self._transaction():
+            self._connection.execute(
+                f"CREATE SCHEMA IF NOT EXISTS svyblend; CREATE TABLE IF NOT EXISTS {CATALOGUE} "
+                "(name VARCHAR, stage VARCHAR, sha256 VARCHAR, layout VARCHAR, format INTEGER)"
+            )
+
+    def write(self, stage: str, tables: Mapping[str, pd.DataFrame]) -> dict[str, str]:
+        """Store all of these tables or none, and give their hashes."""
+        hashes = {}
+        with self._transaction():
+            for name, frame in tables.items():
+                hashes[name] = table_hash(frame)
+                self._create(name, frame)
+                self._connection.execute(f"DELETE FROM {CATALOGUE} WHERE name = ?", [name])
+                row = [name, stage, hashes[name], json.dumps(layout_of(frame)), FORMAT]
+                self._connection.execute(f"INSERT INTO {CATALOGUE} VALUES (?, ?, ?, ?, ?)", row)
+        return hashes
+
+    def _create(self, name: str, frame: pd.DataFrame) -> None:
+        columns = ", ".join(f"c{index} AS {quoted(each)}" for index, each in enumerate(sql_names(frame)))
+        self._connection.register("_incoming", to_arrow(frame))
+        self._connection.execute(f"CREATE OR REPLACE TABLE {quoted(name)} AS SELECT {columns} FROM _incoming")
+        self._connection.unregister("_incoming")
+
+    def read(self, name: str) -> pd.DataFrame:
+        return read_table(self._connection, name)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self._connection.begin()
+        try:
+            yield
+            self._connection.commit()
+        except BaseException:
+            with suppress(duckdb.Error):  # After a failed commit there is nothing to roll back.
+                self._connection.rollback()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
