@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import linalg, sparse
@@ -71,11 +70,12 @@ class Design:
     def gram(self, weights: Floats) -> Floats:
         return _gram(self.starts, self.columns, self.values, weights, self.width)
 
-    @cached_property
-    def magnitudes(self) -> "Design":
-        """The absolute values, which give each column's total its scale."""
-        signed = bool((self.values < 0).any())
-        return Design(self.starts, self.columns, np.abs(self.values), self.width) if signed else self
+    def grouped_totals(self, groups: Ints, count: int, weights: Floats) -> Floats:
+        """Totals by group, column and column of `weights`. Rows of group -1 are left out."""
+        weights = np.require(weights, np.float64, ["C", "W"])
+        return _grouped_totals(
+            self.starts, self.columns, self.values, groups.astype(np.int32), count, weights, self.width
+        )
 
     def to_sparse(self) -> sparse.csr_array:
         used = slice(self.starts[0], self.starts[-1])
@@ -189,3 +189,19 @@ def _gram(starts: Ints, columns: Ints, values: Floats, weights: Floats, width: i
         for column in range(line_index):
             gram[line_index, column] = gram[column, line_index]
     return gram
+
+
+@compiled
+def _grouped_totals(
+    starts: Ints, columns: Ints, values: Floats, groups: Ints, count: int, weights: Floats, width: int
+) -> Floats:
+    totals = np.zeros((count, width, weights.shape[1]))
+    for row in range(len(starts) - 1):
+        if groups[row] < 0:
+            continue
+        group, line = totals[groups[row]], weights[row]
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            value, sums = values[entry], group[columns[entry]]
+            for index in range(len(line)):
+                sums[index] += value * line[index]
+    return totals

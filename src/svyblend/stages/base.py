@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import ClassVar, Generic, TypeVar
 
@@ -92,6 +92,10 @@ class ChunkedStage(Stage[S]):
         """Each of these chunks with its tables, in any order."""
 
 
+def _none_yet() -> Floats:
+    return np.empty(0)
+
+
 @dataclass(frozen=True)
 class Weights:
     """The weights so far, for the full sample or one replicate. Each includes its row's factor.
@@ -101,19 +105,19 @@ class Weights:
 
     factors: Floats
     """For all rows, the probability sample first."""
-    raked: Floats | None = None
+    raked: Floats = field(default_factory=_none_yet)
     """For the probability rows."""
-    pseudo: Floats | None = None
+    pseudo: Floats = field(default_factory=_none_yet)
     """For the nonprobability rows."""
-    represented: Floats | None = None
+    represented: Floats = field(default_factory=_none_yet)
     """For the probability rows: 1 where the pseudo-weights stand for the row, else 0."""
-    final: Floats | None = None
+    final: Floats = field(default_factory=_none_yet)
     """For all rows."""
 
     @classmethod
     def of_full_sample(cls, tables: Tables) -> "Weights":
-        def column(table: str, name: str) -> Floats | None:
-            return tables[table][name].to_numpy(np.float64, copy=True) if table in tables else None
+        def column(table: str, name: str) -> Floats:
+            return tables[table][name].to_numpy(np.float64, copy=True) if table in tables else _none_yet()
 
         return cls(
             np.ones(len(tables["respondents"])),

@@ -100,3 +100,14 @@ def keyed(tables: Mapping[str, pd.DataFrame], rows: slice, **columns: object) ->
     respondents = tables["respondents"]
     keys = {name: respondents[name].array[rows] for name in ("source", "id")}
     return pd.DataFrame(keys | columns, copy=False)
+
+
+def uniform_by_id(tables: Mapping[str, pd.DataFrame], rows: slice, seed: int) -> Floats:
+    """A number in [0, 1) for each of these respondents, from the seed and its id alone."""
+    ids = tables["respondents"]["id"].array[rows].to_numpy(object)
+    hashes = pd.util.hash_array(ids, hash_key=f"{seed:016x}", categorize=False)
+    return (hashes >> np.uint64(11)) / 2.0**53
+
+
+def measures(**values: float) -> pd.DataFrame:
+    return pd.DataFrame({"measure": list(values), "value": np.array(list(values.values()), np.float64)})

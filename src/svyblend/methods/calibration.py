@@ -1,0 +1,112 @@
+"""Calibration: the weights nearest to given ones whose totals meet targets (Deville and Särndal, 1992)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit
+
+from svyblend.errors import InputError, Problem
+from svyblend.methods.arrays import Floats
+from svyblend.methods.design import Design, NewtonSystem
+
+Distance = Literal["raking", "linear", "logit"]
+TOLERANCE = 1e-10
+MOST_STEPS = 300
+LONGEST_STEP = 4.0
+
+
+class NotConverged(InputError):
+    """No weights within the bounds meet the targets."""
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """Each row's least and greatest weight."""
+
+    lower: Floats
+    upper: Floats
+
+
+@dataclass(frozen=True)
+class _Response:
+    """How the weights answer to each row's multiplier. Clipping here makes bounds part of the solution."""
+
+    start: Floats
+    distance: Distance
+    bounds: Bounds | None
+    ratios: tuple[float, float] | None
+
+    def __call__(self, multipliers: Floats) -> tuple[Floats, Floats]:
+        """The weights and their slopes."""
+        if self.distance == "raking":
+            weights = slopes = self.start * np.exp(np.minimum(multipliers, 200))
+        elif self.distance == "linear":
+            weights, slopes = self.start * (1 + multipliers), self.start
+        else:
+            assert self.ratios is not None
+            low, high = self.ratios
+            steepness = (high - low) / ((1 - low) * (high - 1))
+            place = expit(steepness * multipliers + np.log((1 - low) / (high - 1)))
+            weights = self.start * (low + (high - low) * place)
+            slopes = self.start * (high - low) * steepness * place * (1 - place)
+        if self.bounds is None and self.distance != "linear":
+            return weights, slopes
+        held = np.clip(weights, self.bounds.lower, self.bounds.upper) if self.bounds else weights.clip(0)
+        # A trace of slope lets a level whose rows all sit at a bound come away from it.
+        return held, np.where(held == weights, slopes, 1e-4 * np.minimum(slopes, self.start))
+
+
+def calibrate(
+    design: Design,
+    start: Floats,
+    targets: Floats,
+    *,
+    slack: Floats | None = None,
+    bounds: Bounds | None = None,
+    distance: Distance = "raking",
+    ratios: tuple[float, float] | None = None,
+) -> Floats:
+    """Weights whose totals over the design's columns meet the targets, by Newton's method on the dual.
+
+    A column with slack is a ridge target: it is missed by its slack times its multiplier. Slack equal to the
+    column's weighted sum of squares closes about half of its gap. `ratios` bound the logit distance.
+    """
+    slack = np.zeros(design.width) if slack is None else slack
+    respond = _Response(start, distance, bounds, ratios)
+    coefficients, multipliers = np.zeros(design.width), np.zeros(len(start))
+    weights, slopes = respond(multipliers)
+    system, scale, last_error = None, None, np.inf
+    for _ in range(MOST_STEPS):
+        gaps = targets - design.totals(weights) - slack * coefficients
+        if scale is None:
+            hessian = design.gram(slopes)
+            scale = np.sqrt((np.diagonal(hessian) + slack) * start.sum()) + np.abs(targets) + 1e-300
+            system = NewtonSystem(hessian + np.diag(slack))
+        error = np.abs(gaps / scale).max()
+        if error < TOLERANCE:
+            return weights
+        # A Hessian costs as much as many steps, so it is kept for as long as it makes good ones.
+        if system is None or error > 0.15 * last_error:
+            system = NewtonSystem(design.gram(slopes) + np.diag(slack))
+        step, last_error = system.solve(gaps), error
+        change = design.dot(step)
+        descent, before = gaps @ step, weights @ change
+        curvature = step @ (slack * step)
+        if not descent > 0:
+            break
+        size = min(1.0, LONGEST_STEP / max(np.abs(change).max(), 1e-300))
+        for _ in range(50):
+            weights, slopes = respond(multipliers + size * change)
+            # The dual is convex, so its slope along the step tells whether we went too far.
+            if weights @ change - before + size * curvature <= 1.5 * descent or error < 1e-6:
+                break
+            size /= 2
+        coefficients, multipliers = coefficients + size * step, multipliers + size * change
+    raise NotConverged(
+        Problem(
+            "calibration-not-converged",
+            "No weights meet all the targets together.",
+            "Merge small levels, drop a margin, or loosen the cap and floor.",
+        )
+    )

@@ -1,0 +1,266 @@
+"""Calibration to population margins, within caps and floors."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from svyblend.errors import Problem
+from svyblend.methods.arrays import Floats, Ints, compiled
+from svyblend.methods.calibration import Bounds, Distance, NotConverged, calibrate
+from svyblend.methods.design import Block, Design, intercept
+
+MOST_SWEEPS = 500
+
+
+@dataclass(frozen=True)
+class Margin:
+    """Rows coded -1 lack the variable. They keep their share of the weight; the rest meet the shares."""
+
+    name: str
+    levels: Sequence[str]
+    totals: Floats
+    codes: Ints
+
+
+@dataclass(frozen=True)
+class Rules:
+    """`cap` and `floor` are multiples of the mean weight; `ratios` bound each weight over its start."""
+
+    cap: float | None = None
+    floor: float | None = None
+    distance: Distance = "raking"
+    ratios: tuple[float, float] | None = None
+
+    @property
+    def bounded(self) -> bool:
+        return bool(self.cap or self.floor or self.ratios)
+
+
+class Raker:
+    """Rakes many sets of weights on the same rows. `extra` columns get targets of their own in each call."""
+
+    def __init__(self, margins: Sequence[Margin], rules: Rules, rows: int, extra: Sequence[Block] = ()) -> None:
+        self.margins, self.rules, self._rows, self._extra = margins, rules, rows, extra
+        self.population = float(margins[0].totals.sum()) if margins else None
+        # Each margin has a slot for every level, and a last one for rows that lack it.
+        self._edges = np.cumsum([0, *(len(margin.totals) + 1 for margin in margins)])
+        self._shares = np.concatenate([[], *(np.r_[m.totals / m.totals.sum(), 0] for m in margins)])
+        self._cells, self._slots = _distinct_cells(margins, self._edges, rows)
+
+    def __call__(
+        self,
+        start: Floats,
+        factors: Floats,
+        extra_targets: Floats | None = None,
+        extra_slack: Floats | None = None,
+    ) -> Floats:
+        """`start`, which includes the factors, scaled to the population and raked."""
+        total = start.sum()
+        population = self.population or total
+        masses, targets = _slot_targets(self._cells, self._slots, self._edges, self._shares, start, population)
+        if not self._extra and not self.rules.bounded and self.rules.distance == "raking":
+            multipliers, converged = _sweep(self._slots, self._edges, masses, targets)
+            if converged:
+                return _spread(self._cells, start, multipliers * (population / total))
+        start = start * (population / total)
+        try:
+            return self._solve(start, factors, targets, extra_targets, extra_slack, relaxed=False)
+        except NotConverged as error:
+            if self.rules.bounded and (factors != 1).any():
+                return self._solve(start, factors, targets, extra_targets, extra_slack, relaxed=True)
+            if error.problems[0].code == "level-out-of-reach":
+                raise
+            raise NotConverged(self._conflict(start, factors)) from None
+
+    @cached_property
+    def _implied(self) -> Ints:
+        """Each margin's largest slot, which the total and the other slots imply."""
+        return np.array([edge + margin.totals.argmax() for edge, margin in zip(self._edges, self.margins)], int)  # noqa: B905
+
+    @cached_property
+    def _design(self) -> Design:
+        blocks = [intercept(self._rows)]
+        for index, margin in enumerate(self.margins):
+            slots = self._slots[index][self._cells]
+            codes = np.where(slots == self._implied[index], -1, slots - self._edges[index])
+            blocks.append(Block(codes, len(margin.totals) + 1))
+        return Design.of([*blocks, *self._extra])
+
+    def _solve(
+        self,
+        start: Floats,
+        factors: Floats,
+        slot_targets: Floats,
+        extra_targets: Floats | None,
+        extra_slack: Floats | None,
+        relaxed: bool,
+    ) -> Floats:
+        bounds = self._bounds(start, factors, relaxed) if self.rules.bounded else None
+        if problems := list(self._out_of_reach(start, bounds, slot_targets)):
+            raise NotConverged(*problems)
+        targets = np.concatenate([[start.sum()], slot_targets, [] if extra_targets is None else extra_targets])
+        targets[1 + self._implied] = 0
+        slack = np.zeros(len(targets))
+        if extra_slack is not None:
+            slack[1 + len(slot_targets) :] = extra_slack
+        distance = "raking" if relaxed and self.rules.distance == "logit" else self.rules.distance
+        return calibrate(
+            self._design, start, targets, slack=slack, bounds=bounds, distance=distance, ratios=self.rules.ratios
+        )
+
+    def _bounds(self, start: Floats, factors: Floats, relaxed: bool) -> Bounds:
+        """Relaxed bounds also admit the full sample's weights, so any replicate without zeros has a solution."""
+        rules, mean = self.rules, start.sum() / factors.sum()
+        low, high = rules.ratios or (0, None)
+        lower = np.maximum((rules.floor or 0) * mean * factors, low * start)
+        upper = np.minimum(
+            rules.cap * mean * factors if rules.cap else np.inf, high * start if high else np.inf
+        ) + np.zeros(len(start))
+        if relaxed:
+            widening = np.divide(1, factors, out=np.ones(len(start)), where=factors > 0)
+            lower, upper = lower * np.minimum(widening, 1), upper * np.maximum(widening, 1)
+        if (lower > upper).any():
+            raise NotConverged(
+                Problem(
+                    "level-out-of-reach",
+                    "The bounds leave some rows no weight between the floor and the cap.",
+                    "Widen the bounds, or drop them.",
+                    count=int((lower > upper).sum()),
+                )
+            )
+        return Bounds(lower, upper)
+
+    def _out_of_reach(self, start: Floats, bounds: Bounds | None, targets: Floats) -> Iterator[Problem]:
+        lower, upper = (bounds.lower, bounds.upper) if bounds else (np.zeros(len(start)), np.inf)
+        most = self._slot_sums(np.where(start > 0, upper, lower))
+        least = self._slot_sums(lower) if bounds else np.zeros(len(targets))
+        for slot in np.flatnonzero((most < targets * (1 - 1e-12)) | (least > targets * (1 + 1e-12))):
+            index = int(np.searchsorted(self._edges, slot, side="right")) - 1
+            margin = self.margins[index]
+            level = [*margin.levels, "(missing)"][slot - self._edges[index]]
+            if most[slot] == 0:
+                limit, hint = "no row in it has any weight", "Merge the level with another."
+            elif most[slot] < targets[slot]:
+                limit = f"the most it can reach is {most[slot]:,.6g}"
+                hint = "Raise the cap or the upper bound, or merge the level with another."
+            else:
+                limit = f"the least it can reach is {least[slot]:,.6g}"
+                hint = "Lower the floor or the lower bound, or merge the level with another."
+            message = f"The level {level!r} has a target of {targets[slot]:,.6g}, but {limit}."
+            yield Problem("level-out-of-reach", message, hint, column=margin.name)
+
+    def _slot_sums(self, values: Floats) -> Floats:
+        by_cell = np.bincount(self._cells, values, self._slots.shape[1])
+        return np.bincount(self._slots.ravel(), np.tile(by_cell, len(self.margins)), self._edges[-1])
+
+    def _conflict(self, start: Floats, factors: Floats) -> Problem:
+        """Names two margins that clash, or all of them if no two do."""
+        clashing: Sequence[Margin] = self.margins
+        for pair in combinations(self.margins, 2) if 2 < len(self.margins) <= 12 else ():
+            try:
+                Raker(pair, self.rules, self._rows)(start, factors)
+            except NotConverged:
+                clashing = pair
+                break
+        names = " and ".join(repr(margin.name) for margin in clashing) or "of the total"
+        within = " within the cap, floor and bounds" if self.rules.bounded else ""
+        return Problem(
+            "margins-conflict",
+            f"The sample cannot meet the margins {names} together{within}.",
+            "Look for levels that hold the same respondents but have different targets; merge levels or drop "
+            "a margin" + (", or loosen the limits." if self.rules.bounded else "."),
+        )
+
+
+def _distinct_cells(margins: Sequence[Margin], edges: Ints, rows: int) -> tuple[Ints, Ints]:
+    """Each row's cell of the full cross-table, and each occupied cell's slot in each margin."""
+    cells, count = np.zeros(rows, np.int64), 1
+    for margin in margins:
+        size = len(margin.totals) + 1
+        if count * size > 4 * rows + 1000:
+            cells = np.unique(cells, return_inverse=True)[1]
+            count = int(cells.max()) + 1
+        _refine(cells, margin.codes.astype(np.int32), size)
+        count *= size
+    if count > 4 * rows + 1000:
+        cells, count = np.unique(cells, return_inverse=True)[1], rows
+    cells, examples = _renumber(cells, count)
+    slots = np.empty((len(margins), len(examples)), np.int64)
+    for index, margin in enumerate(margins):
+        slots[index] = edges[index] + margin.codes[examples].astype(np.int64) % (len(margin.totals) + 1)
+    return cells, slots
+
+
+@compiled
+def _refine(cells: Ints, codes: Ints, size: int) -> None:
+    for row in range(len(cells)):
+        cells[row] = cells[row] * size + codes[row] + 1
+
+
+@compiled
+def _renumber(cells: Ints, count: int) -> tuple[Ints, Ints]:
+    numbers, examples, seen = np.full(count, -1), np.empty(min(count, len(cells)), np.int64), 0
+    renumbered = np.empty(len(cells), np.uint32)
+    for row in range(len(cells)):
+        if numbers[cells[row]] < 0:
+            numbers[cells[row]], examples[seen] = seen, row
+            seen += 1
+        renumbered[row] = numbers[cells[row]]
+    return renumbered, examples[:seen]
+
+
+@compiled
+def _slot_targets(
+    cells: Ints, slots: Ints, edges: Ints, shares: Floats, start: Floats, population: float
+) -> tuple[Floats, Floats]:
+    """The cells' weights, scaled to the population, and the slots' targets."""
+    masses = np.zeros(slots.shape[1])
+    for row in range(len(cells)):
+        masses[cells[row]] += start[row]
+    masses *= population / masses.sum()
+    targets = np.empty(len(shares))
+    for margin in range(len(slots)):
+        last, lacking, having = edges[margin + 1] - 1, 0.0, 0.0
+        for cell in range(len(masses)):
+            if slots[margin, cell] == last:
+                lacking += masses[cell]
+            else:
+                having += masses[cell]
+        for slot in range(edges[margin], last):
+            targets[slot] = shares[slot] * (having if lacking else population)
+        targets[last] = lacking
+    return masses, targets
+
+
+@compiled
+def _sweep(slots: Ints, edges: Ints, masses: Floats, targets: Floats) -> tuple[Floats, bool]:
+    """Iterative proportional fitting: each cell's multiplier, and whether the margins are met."""
+    multipliers, ratios = np.ones(len(masses)), np.empty(len(targets))
+    for _ in range(MOST_SWEEPS):
+        worst = 0.0
+        for margin in range(len(slots)):
+            ratios[edges[margin] : edges[margin + 1]] = 0
+            for cell in range(len(masses)):
+                ratios[np.uint64(slots[margin, cell])] += masses[cell] * multipliers[cell]
+            for slot in range(edges[margin], edges[margin + 1]):
+                if ratios[slot] > 0:
+                    ratios[slot] = targets[slot] / ratios[slot]
+                    worst = max(worst, abs(ratios[slot] - 1))
+                elif targets[slot] > 0:
+                    return multipliers, False
+            for cell in range(len(masses)):
+                multipliers[cell] *= ratios[np.uint64(slots[margin, cell])]
+        if worst < 1e-10:
+            return multipliers, True
+    return multipliers, False
+
+
+@compiled
+def _spread(cells: Ints, start: Floats, multipliers: Floats) -> Floats:
+    raked = np.empty(len(start))
+    for row in range(len(start)):
+        raked[row] = start[row] * multipliers[cells[row]]
+    return raked

@@ -1,0 +1,84 @@
+"""What every composite shares: the table of weights, and the invariants that it must keep."""
+
+from typing import TypeVar
+
+import numpy as np
+
+from svyblend.errors import CheckError, Problem
+from svyblend.methods.arrays import Floats
+from svyblend.methods.raking import Rules
+from svyblend.methods.weighted import effective_size
+from svyblend.stages.base import Outputs, Tables, WeightingStage, Weights
+from svyblend.stages.samples import keyed, measures
+from svyblend.stages.settings import Limits
+
+L = TypeVar("L", bound=Limits)
+
+
+class CompositeStage(WeightingStage[L]):
+    name = "composite"
+    inputs: tuple[str, ...] = ("respondents", "margins", "targets", "raked_weights", "pseudo_weights", "coverage")
+
+    @property
+    def rules(self) -> Rules:
+        """The cap and floor, for a `Raker` over all the rows."""
+        return Rules(self.settings.cap, self.settings.floor)
+
+    def tabulate(self, tables: Tables, weights: Weights) -> Outputs:
+        require_sound(weights)
+        blank_raked, blank_pseudo = np.full(len(weights.pseudo), np.nan), np.full(len(weights.raked), np.nan)
+        table = keyed(
+            tables,
+            slice(None),
+            base_weight=tables["respondents"]["base_weight"].to_numpy(),
+            raked_weight=np.concatenate([weights.raked, blank_raked]),
+            pseudo_weight=np.concatenate([blank_pseudo, weights.pseudo]),
+            weight=weights.final,
+        )
+        return {"weights": table}
+
+
+def effective_size_share(weights: Weights) -> float:
+    """Mulrow's lambda: the represented probability rows' share of the effective size."""
+    count = len(weights.raked)
+    own = effective_size(weights.raked * weights.represented, weights.factors[:count])
+    return own / (own + effective_size(weights.pseudo, weights.factors[count:]))
+
+
+def mix(weights: Weights, probability_share: float) -> Floats:
+    """Rows that the pseudo-weights do not stand for keep their whole weight."""
+    kept = 1 - (1 - probability_share) * weights.represented
+    return np.concatenate([weights.raked * kept, weights.pseudo * (1 - probability_share)])
+
+
+def blend_notes(weights: Weights, probability_share: float, meets_margins: bool, **more: float) -> Outputs:
+    """The table `blend`."""
+    count = len(weights.raked)
+    summary = {
+        "lambda": probability_share,
+        "opt_in_share": weights.final[count:].sum() / weights.final.sum(),
+        "probability_effective_size": effective_size(weights.raked),
+        "nonprobability_effective_size": effective_size(weights.pseudo),
+        "effective_size": effective_size(weights.final),
+        "meets_margins": meets_margins,
+    }
+    return {"blend": measures(**summary, **more)}
+
+
+def require_sound(weights: Weights) -> None:
+    """The invariants of the full sample and of every replicate."""
+    for name in ("raked", "pseudo", "final"):
+        values = getattr(weights, name)
+        if not (values.min() >= 0 and np.isfinite(values.sum())):
+            raise _broken(f"Some {name} weights are negative or not finite.")
+    population = weights.raked.sum()
+    for name, total, expected in (
+        ("pseudo-weights", weights.pseudo.sum(), weights.raked @ weights.represented),
+        ("blended weights", weights.final.sum(), population),
+    ):
+        if abs(total - expected) > 1e-8 * population:
+            raise _broken(f"The {name} sum to {total:,.6g}, not to {expected:,.6g}.")
+
+
+def _broken(message: str) -> CheckError:
+    return CheckError(Problem("invariant-broken", message, "Look for extreme base weights or covariates."))

@@ -1,0 +1,25 @@
+"""Mulrow et al.'s composite: the samples count in proportion to their effective sizes."""
+
+from dataclasses import replace
+
+from svyblend.methods.raking import Raker
+from svyblend.stages.base import Outputs, Tables, Weigher, Weights
+from svyblend.stages.composite.base import CompositeStage, blend_notes, effective_size_share, mix
+from svyblend.stages.composite.settings import EffectiveSizeSettings
+from svyblend.stages.rake import margins_of
+
+
+class EffectiveSizeComposite(CompositeStage[EffectiveSizeSettings]):
+    def weigher(self, tables: Tables) -> Weigher:
+        given, calibrated = self.settings.probability_share, self.settings.calibrate or self.rules.bounded
+        raker = Raker(margins_of(tables), self.rules, len(tables["respondents"])) if calibrated else None
+
+        def weigh(weights: Weights, notes: Outputs | None) -> Weights:
+            share = effective_size_share(weights) if given is None else given
+            blend = mix(weights, share)
+            weights = replace(weights, final=raker(blend, weights.factors) if raker else blend)
+            if notes is not None:
+                notes |= blend_notes(weights, share, meets_margins=calibrated)
+            return weights
+
+        return weigh

@@ -1,0 +1,68 @@
+"""Pseudo-weights that invert the propensity: its odds (Kern et al.) or itself (Mulrow et al.)."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+from scipy.special import xlogy
+from sklearn.base import clone
+
+from svyblend.methods.arrays import Floats
+from svyblend.methods.learners.base import Grid, Learner, Setting
+from svyblend.stages.base import Tables, Weights
+from svyblend.stages.pseudo_weights.propensity import (
+    M,
+    PropensityStage,
+    PseudoWeights,
+    beyond_opt_in,
+    membership,
+)
+from svyblend.stages.pseudo_weights.settings import InverseOddsSettings, InverseProbabilitySettings
+from svyblend.stages.samples import uniform_by_id
+
+RIDGES = (1000.0, 100.0, 10.0, 1.0, 0.0)
+
+
+class Inverse(PropensityStage[M]):
+    def fit_weights(self, weights: Weights) -> Floats:
+        """The raked weights keep their scale, on which the propensity is the chance to opt in."""
+        if not self.settings.weighted_fit:
+            return weights.factors
+        return np.concatenate([weights.raked, weights.factors[len(weights.raked) :]])
+
+    def inverted(self, scores: Floats, weights: Weights, less: float) -> PseudoWeights:
+        """1 / propensity − `less`, scaled to the population."""
+        count = len(weights.raked)
+        inverse = weights.factors[count:] * (1 / np.maximum(scores[count:], 1e-300) - less)
+        scaling = weights.raked.sum() / inverse.sum()
+        return PseudoWeights(inverse * scaling, beyond_opt_in(scores, count), {"scaling": scaling})
+
+
+class InverseOdds(Inverse[InverseOddsSettings]):
+    def from_scores(self, scores: Floats, weights: Weights) -> PseudoWeights:
+        return self.inverted(scores, weights, less=1)
+
+
+class InverseProbability(Inverse[InverseProbabilitySettings]):
+    criterion = "cross-validated log loss"
+
+    def from_scores(self, scores: Floats, weights: Weights) -> PseudoWeights:
+        return self.inverted(scores, weights, less=0)
+
+    def grid(self) -> Grid:
+        logistic = self.settings.classifier is None and self.settings.model in ("main", "pairwise")
+        return {"ridge": RIDGES, **super().grid()} if logistic else super().grid()
+
+    def trials(
+        self, tables: Tables, learner: Learner, matrix: Floats, weights: Weights
+    ) -> Iterator[tuple[Setting, float]]:
+        member, counts, grid = membership(weights), self.fit_weights(weights), self.grid()
+        folds = (uniform_by_id(tables, slice(None), self.seed) * self.settings.folds).astype(int)
+        for values in product(*grid.values()):
+            setting, loss = dict(zip(grid, values, strict=True)), 0.0
+            for fold in range(self.settings.folds):
+                held = folds == fold
+                fitted = clone(learner).set_params(**setting)
+                scores = fitted.fit_scores(matrix, member, counts * ~held)[held].clip(1e-12, 1 - 1e-12)
+                loss -= counts[held] @ (xlogy(member[held], scores) + xlogy(1 - member[held], 1 - scores))
+            yield setting, loss / counts.sum()

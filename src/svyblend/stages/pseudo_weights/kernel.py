@@ -1,0 +1,26 @@
+"""Kern, Li and Wang's kernel weights on a propensity model."""
+
+import numpy as np
+from scipy.special import logit
+
+from svyblend.methods.arrays import Floats
+from svyblend.methods.kernel import KernelWeigher
+from svyblend.stages.base import Weights
+from svyblend.stages.pseudo_weights.propensity import PropensityStage, PseudoWeights
+from svyblend.stages.pseudo_weights.settings import KernelSettings, KernelShape
+
+
+def kernel_weigher(probability_scores: Floats, opt_in_scores: Floats, shape: KernelShape) -> KernelWeigher:
+    if shape.scale == "logit":
+        probability_scores, opt_in_scores = (
+            logit(np.clip(scores, 1e-12, 1 - 1e-12)) for scores in (probability_scores, opt_in_scores)
+        )
+    return KernelWeigher(probability_scores, opt_in_scores, shape.kernel)
+
+
+class Kernel(PropensityStage[KernelSettings]):
+    def from_scores(self, scores: Floats, weights: Weights) -> PseudoWeights:
+        count = len(weights.raked)
+        spread = kernel_weigher(scores[:count], scores[count:], self.settings)
+        found = spread(weights.raked, weights.factors[count:], self.settings.bandwidth)
+        return PseudoWeights(found.weights, found.uncovered, {"bandwidth": found.bandwidth})

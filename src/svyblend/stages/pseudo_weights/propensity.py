@@ -1,0 +1,143 @@
+"""Pseudo-weights that come from a fitted propensity: tuning it once, and refitting it in each replicate."""
+
+import json
+import re
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from svyblend.errors import CheckError, Problem
+from svyblend.methods.arrays import Flags, Floats
+from svyblend.methods.balance import Balance
+from svyblend.methods.learners.base import Grid, Learner, Setting
+from svyblend.methods.learners.borrowed import BorrowedLearner
+from svyblend.stages.base import Outputs, Tables, Weigher, Weights
+from svyblend.stages.pseudo_weights.base import PseudoWeightStage, coverage_notes
+from svyblend.stages.pseudo_weights.models import MODELS
+from svyblend.stages.pseudo_weights.settings import ModelSettings
+from svyblend.stages.samples import Variable, covariate_matrix, keyed, selected_covariates
+
+M = TypeVar("M", bound=ModelSettings)
+
+
+@dataclass(frozen=True)
+class PseudoWeights:
+    weights: Floats
+    uncovered: Flags
+    summary: dict[str, float] = field(default_factory=dict)
+
+
+class PropensityStage(PseudoWeightStage[M]):
+    held = ("tuning",)
+    criterion = "mean absolute SMD"
+
+    @abstractmethod
+    def from_scores(self, scores: Floats, weights: Weights) -> PseudoWeights:
+        """The pseudo-weights, given every row's propensity."""
+
+    def fit_weights(self, weights: Weights) -> Floats:
+        """Each row's weight in the fit. A weighted fit scales the raked weights to the sample's size."""
+        count, raked = len(weights.raked), weights.raked
+        if not self.settings.weighted_fit:
+            return weights.factors
+        return np.concatenate([raked * (weights.factors[:count].sum() / raked.sum()), weights.factors[count:]])
+
+    def grid(self) -> Grid:
+        own = {} if self.settings.classifier is not None else MODELS[self.settings.model].grid
+        return {**own, **self.settings.grid}
+
+    def trials(
+        self, tables: Tables, learner: Learner, matrix: Floats, weights: Weights
+    ) -> Iterator[tuple[Setting, float]]:
+        """Each setting with its score; the least wins. A model that separates the samples scores NaN."""
+        assert learner.kinds is not None
+        balance = Balance(matrix.T, learner.kinds, len(weights.raked))  # type: ignore[arg-type]
+        for setting, scores in learner.candidates(matrix, membership(weights), self.fit_weights(weights), self.grid()):
+            if separates(scores, weights):
+                yield setting, np.nan
+            else:
+                yield setting, balance.mean_absolute(weights.raked, self.from_scores(scores, weights).weights)
+
+    def choose(self, tables: Tables) -> Outputs:
+        matrix, kinds = covariate_matrix(selected_covariates(tables))
+        grid, weights = self.grid(), Weights.of_full_sample(tables)
+        if all(len(values) == 1 for values in grid.values()):
+            trials, best = [({key: values[0] for key, values in grid.items()}, np.nan)], 0
+        else:
+            trials = list(self.trials(tables, self._learner(kinds), matrix, weights))
+            # Rounding sends a tie to the simpler setting, which comes first.
+            best = int(np.argmin([np.inf if np.isnan(score) else round(score, 10) for _, score in trials]))
+        tuning = {
+            "setting": [json.dumps(setting, default=np.generic.item) for setting, _ in trials],
+            "criterion": self.criterion,
+            "score": [score for _, score in trials],
+            "chosen": np.arange(len(trials)) == best,
+        }
+        return {"tuning": pd.DataFrame(tuning)}
+
+    def weigher(self, tables: Tables) -> Weigher:
+        covariates, tuning = selected_covariates(tables), tables["tuning"]
+        matrix, kinds = covariate_matrix(covariates)
+        setting = json.loads(tuning["setting"][tuning["chosen"]].iloc[0])
+
+        def weigh(weights: Weights, notes: Outputs | None) -> Weights:
+            learner = self._learner(kinds).set_params(**setting)
+            scores = learner.fit_scores(matrix, membership(weights), self.fit_weights(weights))
+            refuse_separation(scores, weights)
+            found = self.from_scores(scores, weights)
+            weights = replace(weights, pseudo=found.weights, represented=np.ones(len(weights.raked)))
+            if notes is not None:
+                notes |= coverage_notes(tables, weights, found.uncovered, **found.summary)
+                notes["propensities"] = keyed(tables, slice(None), propensity=scores)
+                notes["model_parameters"] = _parameter_table(learner, covariates)
+            return weights
+
+        return weigh
+
+    def _learner(self, kinds: tuple) -> Learner:
+        if self.settings.classifier is not None:
+            return BorrowedLearner(self.settings.classifier, kinds, self.seed)
+        return MODELS[self.settings.model].build(kinds, self.seed)
+
+
+def membership(weights: Weights) -> Floats:
+    return (np.arange(len(weights.factors)) >= len(weights.raked)).astype(np.float64)
+
+
+def separates(scores: Floats, weights: Weights) -> bool:
+    count, present = len(weights.raked), weights.factors > 0
+    return bool(scores[:count][present[:count]].max() < scores[count:][present[count:]].min())
+
+
+def refuse_separation(scores: Floats, weights: Weights) -> None:
+    if separates(scores, weights):
+        raise CheckError(
+            Problem(
+                "model-separates",
+                "The propensity model tells the two samples apart perfectly, so it can give no weights.",
+                "Use fewer covariates or a simpler model, and look for covariates that together reveal the sample.",
+            )
+        )
+
+
+def beyond_opt_in(scores: Floats, count: int) -> Flags:
+    """The probability rows that are less like the opt-in sample than any of its rows."""
+    return scores[:count] < scores[count:].min() * (1 - 1e-9)
+
+
+def _parameter_table(learner: Learner, covariates: Sequence[Variable]) -> pd.DataFrame:
+    """Learners know only codes, so they are given marks for names, and the marks are then filled in."""
+    orders = [v.common_first() if v.kind == "nominal" else range(len(v.levels)) for v in covariates]
+
+    def fill(mark: re.Match[str]) -> str:
+        index = int(mark[1])
+        variable = covariates[index]
+        return f"{variable.name}[{variable.levels[orders[index][int(mark[2])]]}]" if mark[2] else variable.name
+
+    terms = learner.parameters([f"\0{index}\0" for index in range(len(covariates))])
+    named = [re.sub(r"\0(\d+)\0(?:\[(\d+)\])?", fill, term) for term, _ in terms]
+    return pd.DataFrame({"term": pd.Series(named, dtype="str"), "value": [float(value) for _, value in terms]})

@@ -1,0 +1,146 @@
+"""Replicate weights: the weighting stages again, on resampled rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from pydantic import SerializeAsAny
+
+from svyblend.errors import InputError, Problem, SvyblendError
+from svyblend.methods.arrays import Floats
+from svyblend.methods.replication import Bootstrap, Jackknife, Replication, Supplied
+from svyblend.parallel import Workers
+from svyblend.settings import Settings
+from svyblend.stages.base import ChunkedStage, Outputs, Tables, Weigher, WeightingStage, Weights, serial_algebra
+from svyblend.stages.clusters import opt_in_clusters, probability_clusters
+from svyblend.stages.composite.base import require_sound
+from svyblend.stages.samples import keyed, probability_count
+from svyblend.stages.settings import VarianceSettings
+from svyblend.tables import ROW_KEY
+
+CHUNK_SIZE = 25
+_NOT_REUSED = {"raked_weights", "pseudo_weights", "coverage"}
+
+
+class ReplicateSettings(Settings):
+    variance: VarianceSettings
+    repeated: dict[str, SerializeAsAny[Settings]]
+    """The settings of the stages that each replicate repeats."""
+
+
+class Replicates(ChunkedStage[ReplicateSettings]):
+    name = "replicates"
+
+    def __init__(
+        self,
+        variance: VarianceSettings,
+        repeated: Sequence[WeightingStage],
+        study_seed: int,
+        chunk_size: int = CHUNK_SIZE,
+    ) -> None:
+        settings = {stage.name: stage.settings for stage in repeated}
+        super().__init__(ReplicateSettings.model_construct(variance=variance, repeated=settings), study_seed)
+        self.repeated, self._chunk_size = repeated, chunk_size
+        needed = {name for stage in repeated for name in stage.inputs + stage.held}
+        self.inputs = tuple(sorted(needed - _NOT_REUSED | {"supplied_replicates"}))
+
+    def compute(self, tables: Tables) -> Outputs:
+        variance, replication = self.settings.variance, self.replication(tables)
+        numbers = range(len(replication.scales))
+        scales = {
+            "replicate": [f"replicate_{number + 1}" for number in numbers],
+            "chunk": [f"{number // self._chunk_size + 1:03}" for number in numbers],
+            "method": variance.method,
+            "scale": replication.scales,
+            "degrees_of_freedom": variance.degrees_of_freedom or max(replication.degrees_of_freedom, 1),
+        }
+        return {"replicate_scales": pd.DataFrame(scales)}
+
+    def chunks(self, plan: Tables) -> list[str]:
+        return list(dict.fromkeys(plan["replicate_scales"]["chunk"]))
+
+    def run_chunks(self, tables: Tables, chunks: Sequence[str], workers: Workers) -> Iterator[tuple[str, Outputs]]:
+        inputs = dict(self.declared(tables))
+        with serial_algebra():
+            for chunk, (names, final, own) in workers.map(_prepare, (self, inputs), _weigh_chunk, chunks):
+                keys = keyed(inputs, slice(None))
+                yield chunk, {
+                    f"{family}_{chunk}": pd.concat([keys, pd.DataFrame(matrix.T, columns=names, copy=False)], axis=1)
+                    for family, matrix in (("replicate_weights", final), ("replicate_sample_weights", own))
+                }
+
+    def replication(self, tables: Tables) -> Replication:
+        variance, opt_in = self.settings.variance, opt_in_clusters(tables)
+        if variance.method == "supplied":
+            return Supplied(*self._supplied(tables), opt_in, self.seed)
+        probability = probability_clusters(tables, variance.single_psu)
+        if variance.method == "jackknife":
+            return Jackknife(probability, opt_in, self.seed)
+        return Bootstrap(probability, opt_in, variance.replicates, self.seed)
+
+    def weighers(self, tables: Tables) -> list[Weigher]:
+        return [stage.weigher(tables) for stage in self.repeated]
+
+    def _supplied(self, tables: Tables) -> tuple[Floats, Floats]:
+        count = probability_count(tables)
+        supplied = tables["supplied_replicates"].drop(columns=list(ROW_KEY)).to_numpy(np.float64)[:count]
+        scales = np.atleast_1d(np.array(self.settings.variance.scale, np.float64))
+        if len(scales) not in (1, supplied.shape[1]):
+            message = f"variance.scale has {len(scales)} values for {supplied.shape[1]} replicate weights."
+            raise InputError(Problem("study-invalid", message, "Give one value, or one for each.", file="study"))
+        base = tables["respondents"]["base_weight"].to_numpy()[:count]
+        return supplied / base[:, None], np.broadcast_to(scales, supplied.shape[1]).copy()
+
+
+def weigh_replicate(weighers: Sequence[Weigher], factors: Floats) -> Weights:
+    weights = Weights(factors)
+    for weigher in weighers:
+        weights = weigher(weights, None)
+    require_sound(weights)
+    return weights
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    weighers: list[Weigher]
+    replication: Replication
+    plan: pd.DataFrame
+    rows: int
+
+
+def _prepare(shared: tuple[Replicates, Tables]) -> _Prepared:
+    stage, tables = shared
+    with serial_algebra():
+        plan = stage.compute(tables)["replicate_scales"]
+        return _Prepared(stage.weighers(tables), stage.replication(tables), plan, len(tables["respondents"]))
+
+
+def _weigh_chunk(prepared: _Prepared, chunk: str) -> tuple[list[str], Floats, Floats]:
+    names = prepared.plan["replicate"][prepared.plan["chunk"] == chunk]
+    final, own = np.empty((len(names), prepared.rows)), np.empty((len(names), prepared.rows))
+    for place, number in enumerate(names.index):
+        try:
+            weights = weigh_replicate(prepared.weighers, prepared.replication.factors(number))
+        except SvyblendError as error:
+            raise type(error)(*(_in_replicate(problem, number) for problem in error.problems)) from None
+        final[place] = weights.final
+        np.concatenate([weights.raked, weights.pseudo], out=own[place])
+    return names.tolist(), final, own
+
+
+def _in_replicate(problem: Problem, number: int) -> Problem:
+    hint = f"{problem.hint} Unlike other replicates, the bootstrap's never leave a row out."
+    return replace(problem, message=f"Replicate {number + 1} failed. {problem.message}", hint=hint)
+
+
+def replicate_chunks(tables: Tables, family: str) -> Iterator[pd.DataFrame]:
+    """The replicate columns of `replicate_weights` or `replicate_sample_weights`, a chunk at a time."""
+    if "replicate_scales" in tables:
+        for chunk in dict.fromkeys(tables["replicate_scales"]["chunk"]):
+            yield tables[f"{family}_{chunk}"].iloc[:, len(ROW_KEY) :]
+
+
+def joined_replicates(tables: Tables, family: str) -> pd.DataFrame:
+    """One table of all the chunks, with source and id."""
+    return pd.concat([keyed(tables, slice(None)), *replicate_chunks(tables, family)], axis=1)

@@ -1,0 +1,75 @@
+"""Refuse covariates that give away the sample, and rank the rest when there are too many."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from svyblend.errors import CheckError, Problem
+from svyblend.methods.arrays import Floats
+from svyblend.methods.learners.gbm import GBMLearner
+from svyblend.stages.base import Outputs, Stage, Tables
+from svyblend.stages.samples import Variable, covariate_matrix, probability_count, uniform_by_id, variables
+from svyblend.stages.settings import SelectSettings
+
+LEAST_OVERLAP = 0.02
+MOST_RANKING_ROWS = 25_000
+
+
+class Select(Stage[SelectSettings]):
+    name = "select"
+    inputs = ("respondents", "covariates", "covariate_levels")
+
+    def compute(self, tables: Tables) -> Outputs:
+        covariates, count = variables(tables, "covariate"), probability_count(tables)
+        if giveaways := [variable.name for variable in covariates if _gives_away(variable, count)]:
+            raise CheckError(*map(_giveaway_problem, giveaways))
+        names = [variable.name for variable in covariates]
+        most = self.settings.max_variables or len(names)
+        gains = self._gains(tables, covariates, count) if len(names) > most else np.full(len(names), np.nan)
+        order = np.argsort(-gains, kind="stable")
+        kept = np.isin(names, self.settings.keep)
+        kept[order[~kept[order]][: max(most - kept.sum(), 0)]] = True
+        ranking = {
+            "variable": [names[index] for index in order],
+            "gain": gains[order],
+            "rank": np.arange(1, len(names) + 1),
+            "selected": kept[order],
+        }
+        return {"feature_ranking": pd.DataFrame(ranking)}
+
+    def _gains(self, tables: Tables, covariates: Sequence[Variable], count: int) -> Floats:
+        matrix, kinds = covariate_matrix(covariates)
+        member = np.arange(len(matrix)) >= count
+        sizes = np.where(member, len(matrix) - count, count)
+        if sizes.max() > MOST_RANKING_ROWS:
+            used = uniform_by_id(tables, slice(None), self.seed) * sizes < MOST_RANKING_ROWS
+            matrix, member = matrix[used], member[used]
+        gains = GBMLearner(kinds, splits=7, trees=40, shrinkage=0.2).fit(matrix, member).gains()
+        return gains / (gains.sum() or 1)
+
+
+def _gives_away(variable: Variable, count: int) -> bool:
+    """Whether next to nobody in one sample has an answer like any in the other."""
+    values = variable.numbers()
+    samples = values[:count], values[count:]
+    for own, other in (samples, samples[::-1]):
+        answers = other[~np.isnan(other)]
+        if variable.kind == "numeric":
+            alike = (own >= answers.min(initial=np.inf)) & (own <= answers.max(initial=-np.inf))
+        else:
+            alike = np.isin(own, pd.unique(answers))
+        if len(answers) < len(other):
+            alike |= np.isnan(own)
+        if alike.mean() >= LEAST_OVERLAP:
+            return False
+    return True
+
+
+def _giveaway_problem(name: str) -> Problem:
+    return Problem(
+        "covariate-separates",
+        "This covariate gives away which sample a row is from, so no weights can balance it.",
+        "Remove it from [covariates], or recode it if the two files code it differently.",
+        column=name,
+    )
