@@ -1,22 +1,77 @@
 """Where replicates and simulation trials run. The choice changes no result."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, Literal, TypeVar
 
 import joblib
+import psutil
+from joblib.externals import loky
+from threadpoolctl import threadpool_limits
+
+from svyblend.errors import InputError, Problem, SvyblendError, suggest
 
 Shared = TypeVar("Shared")
 Prepared = TypeVar("Prepared")
 Job = TypeVar("Job")
 Done = TypeVar("Done")
+Kind = Literal["threads", "processes", "dask"]
+
+MOST_WORKERS = 256
+MOST_ATTEMPTS = 3
+# XGBoost, BLAS, Numba and joblib would each start a thread a core in every worker.
+ONE_THREAD = dict.fromkeys(
+    (
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "VECLIB_MAXIMUM_THREADS",
+        "NUMBA_NUM_THREADS",
+        "LOKY_MAX_CPU_COUNT",
+    ),
+    "1",
+)
+WORKERS_KEEP_DYING = Problem(
+    "workers-died",
+    f"A worker died {MOST_ATTEMPTS} times on the same piece of work.",
+    "It probably ran out of memory. Use fewer workers.",
+)
 
 
 @dataclass(frozen=True)
 class Workers:
-    """`count` workers, or one a core."""
+    """`count` workers, or one a core.
+
+    Without a `kind`, replicates run on threads and trials on processes. Dask starts a cluster on loopback,
+    unless `address` names a scheduler whose workers have the same version of svyblend.
+    """
 
     count: int | None = None
+    kind: Kind | None = None
+    address: str | None = None
+
+    def __post_init__(self) -> None:
+        kinds = ("threads", "processes", "dask")
+        if self.count is not None and not 1 <= self.count <= MOST_WORKERS:
+            message, hint = f"There can be 1 to {MOST_WORKERS} workers.", "For more, use a Dask scheduler."
+        elif self.kind not in (None, *kinds):
+            message, hint = f"There are no workers of the kind {self.kind!r}.", suggest(str(self.kind), kinds)
+        elif self.address and (self.count or self.kind not in (None, "dask")):
+            message, hint = "A Dask scheduler brings its own workers.", "Give its address alone."
+        else:
+            return
+        raise InputError(Problem("workers-invalid", message, hint))
+
+    def preferring(self, kind: Kind) -> "Workers":
+        """These workers, of this kind unless the user chose one or wants just one worker."""
+        return self if self.kind or self.address or self.count == 1 else replace(self, kind=kind)
 
     def map(
         self,
@@ -24,8 +79,119 @@ class Workers:
         shared: Shared,
         work: Callable[[Prepared, Job], Done],
         jobs: Sequence[Job],
-    ) -> Iterator[tuple[Job, Done]]:
-        """Each job with `work(prepare(shared), job)`, in any order. A process calls `prepare` once."""
-        prepared = prepare(shared)
-        pool = joblib.Parallel(self.count or -1, backend="threading", return_as="generator", batch_size=1)
-        yield from zip(jobs, pool(joblib.delayed(work)(prepared, job) for job in jobs), strict=True)
+    ) -> Generator[tuple[Job, Done], None, None]:
+        """Each job with `work(prepare(shared), job)`, in any order. A process calls `prepare` once.
+
+        Only a few jobs run ahead of the caller. The job of a worker that dies is run again.
+        """
+        if not jobs:
+            return
+        count = min(self.count or joblib.cpu_count(), len(jobs))
+        if self.address or self.kind == "dask":
+            yield from _dask_map()(prepare, shared, work, jobs, count, self.address)
+        elif self.kind == "processes":
+            yield from _on_processes(prepare, shared, work, jobs, count)
+        elif count > 1:
+            yield from _on_threads(prepare(shared), work, jobs, count)
+        else:
+            prepared = prepare(shared)
+            yield from ((job, work(prepared, job)) for job in jobs)
+
+
+def follow_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end with it even if it is killed."""
+
+    def watch() -> None:
+        try:
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
+        finally:
+            os._exit(1)
+
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _dask_map() -> Callable[..., Generator]:
+    try:
+        from svyblend.parallel_dask import on_dask
+    except ModuleNotFoundError:
+        raise InputError(
+            Problem("dask-missing", "Dask is not installed.", "Install svyblend[dask].")
+        ) from None
+    return on_dask
+
+
+def _on_threads(prepared: Any, work: Callable, jobs: Sequence, count: int) -> Generator:
+    waiting, running = iter(jobs), dict[Future, Any]()
+    # BLAS has one limit for the process; OpenMP has one for each thread.
+    with (
+        threadpool_limits(1, "blas"),
+        ThreadPoolExecutor(count, initializer=threadpool_limits, initargs=(1, "openmp")) as pool,
+    ):
+        finished = []
+        while True:
+            running |= {
+                pool.submit(work, prepared, job): job for job in islice(waiting, count - len(running))
+            }
+            yield from finished
+            if not running:
+                return
+            finished = [
+                (running.pop(done), done.result()) for done in wait(running, None, FIRST_COMPLETED).done
+            ]
+
+
+_in_process: dict[str, Any] = {}
+
+
+def _work_in_process(work: Callable, job: Any, setup: tuple[Callable, Any] | None) -> Any:
+    if setup:
+        _in_process["prepared"] = setup[0](setup[1])
+    return work(_in_process["prepared"], job)
+
+
+def _on_processes(prepare: Callable, shared: Any, work: Callable, jobs: Sequence, count: int) -> Generator:
+    """A pool loses every job when one of its processes dies, so each process is a pool of its own."""
+    waiting = deque((job, 1) for job in jobs)
+    pools: list[Any] = []
+    idle: list[Any] = []
+    running: dict[Future, tuple[Any, Any, int]] = {}
+
+    def start(job: Any, attempt: int) -> None:
+        if fresh := not idle:
+            pools.append(
+                loky.ProcessPoolExecutor(
+                    1, initializer=follow_parent, initargs=(os.getpid(),), env=ONE_THREAD
+                )
+            )
+        pool = pools[-1] if fresh else idle.pop()
+        try:
+            future = pool.submit(_work_in_process, work, job, (prepare, shared) if fresh else None)
+        except loky.BrokenProcessPool as error:
+            (future := Future()).set_exception(error)
+        running[future] = pool, job, attempt
+
+    try:
+        finished: list[tuple[Any, Any]] = []
+        while True:
+            while waiting and len(running) < count:
+                start(*waiting.popleft())
+            yield from finished
+            if not running:
+                return
+            finished = []
+            for future in wait(running, None, FIRST_COMPLETED).done:
+                pool, job, attempt = running.pop(future)
+                if not isinstance(future.exception(), loky.BrokenProcessPool):
+                    idle.append(pool)
+                    finished.append((job, future.result()))
+                elif attempt < MOST_ATTEMPTS:
+                    waiting.appendleft((job, attempt + 1))
+                else:
+                    raise SvyblendError(WORKERS_KEEP_DYING)
+    finally:
+        for pool in pools:
+            pool.shutdown(kill_workers=True)
