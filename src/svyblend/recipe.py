@@ -10,7 +10,7 @@ from svyblend.stages.composite.adaptive import AdaptiveComposite
 from svyblend.stages.composite.effective_size import EffectiveSizeComposite
 from svyblend.stages.composite.small_area import SmallAreaComposite
 from svyblend.stages.diagnose import Diagnose
-from svyblend.stages.estimate import Estimate
+from svyblend.stages.estimate.stage import Estimate
 from svyblend.stages.outcome_models import OutcomeModels
 from svyblend.stages.pseudo_weights.calibrated_kernel import CalibratedKernel
 from svyblend.stages.pseudo_weights.inverse import InverseOdds, InverseProbability

@@ -31,7 +31,7 @@ def explain(error: ValidationError, root: type[BaseModel], file: str) -> list[Pr
         else:
             field = owner.model_fields.get(keys[-1]) if keys else None
             message = f"{place}: {detail['msg'].replace('Input should', 'It should')}."
-            hint = " ".join((field and field.description or "").split())
+            hint = " ".join(((field and field.description) or "").split())
         problems.setdefault(place, Problem("study-invalid", message, hint, file=file))
     return list(problems.values())
 

@@ -68,7 +68,7 @@ TABLES = (
         "outcome_models",
         "outcome_models",
         "One model a numeric outcome or modelled level.",
-        "outcome level column rows ridge trees r_squared",
+        "outcome level column rows trees r_squared",
     ),
     _table("pseudo_weights", "pseudo_weights", "The opt-in sample's weights.", "source id pseudo_weight"),
     _table(
@@ -166,7 +166,7 @@ TABLES = (
     _table(
         "gains",
         "estimate",
-        "What the opt-in sample bought, for each outcome in both samples.",
+        "What the opt-in sample bought, for each outcome in both samples; `gain` is in effective cases.",
         "outcome level estimate se probability_estimate probability_se nonprobability_estimate gap gap_se "
         "opt_in_share probability_effective_size effective_size gain",
     ),

@@ -1,6 +1,6 @@
 """Standardised mean differences between the weighted samples, as Kern, Li and Wang define them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -14,7 +14,7 @@ class Balance:
     A number's mean is over the rows that have it.
     """
 
-    def __init__(self, columns: Sequence[Floats], kinds: Sequence[Kind], probability_rows: int) -> None:
+    def __init__(self, columns: Iterable[Floats], kinds: Sequence[Kind], probability_rows: int) -> None:
         self.terms: list[tuple[int, int | None]] = []
         """Each term's covariate, with its level's code, -1 for the gaps, or None for a number's mean."""
         blocks, gap_columns, squares, self._centres = [], [], [], []
@@ -54,7 +54,9 @@ class Balance:
     def differences(self, means: Floats, reference: Floats) -> Floats:
         """A term that varies in neither sample has a difference of 0."""
         gaps = np.nan_to_num(means - reference)
-        return np.divide(gaps, self.scales, out=np.zeros(len(gaps)), where=self.scales > 1e-12 * np.abs(reference))
+        return np.divide(
+            gaps, self.scales, out=np.zeros(len(gaps)), where=self.scales > 1e-12 * np.abs(reference)
+        )
 
     def mean_absolute(self, raked: Floats, pseudo: Floats) -> float:
         """The tuning criterion. Each covariate counts once, however many levels it has."""

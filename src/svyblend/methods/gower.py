@@ -69,7 +69,9 @@ def nearest(recipients: Floats, donors: Floats, kinds: Sequence[Kind], weights: 
     distances, counts, patterns = (np.concatenate(column) for column in zip(*found, strict=True))
 
     sizes = np.bincount(donor_pattern)
-    rows = np.argsort(donor_pattern, kind="stable")[_ranges((np.cumsum(sizes) - sizes)[patterns], sizes[patterns])]
+    rows = np.argsort(donor_pattern, kind="stable")[
+        _ranges((np.cumsum(sizes) - sizes)[patterns], sizes[patterns])
+    ]
     ties = np.add.reduceat(sizes[patterns], np.cumsum(counts) - counts)
     starts = np.cumsum(ties) - ties
     return Neighbours(distances[recipient_pattern], starts[recipient_pattern], ties[recipient_pattern], rows)
@@ -112,7 +114,9 @@ def _coarse(rows: Floats, nominal: Flags, units: Floats) -> Ints:
             if np.isnan(value):
                 coarse[row, variable] = -1
             else:
-                coarse[row, variable] = int(value) % _BUDGET if nominal[variable] else int(value * units[variable])
+                coarse[row, variable] = (
+                    int(value) % _BUDGET if nominal[variable] else int(value * units[variable])
+                )
     return coarse
 
 

@@ -32,7 +32,9 @@ class KernelWeights:
 class KernelWeigher:
     """Sorts the scores once, for any number of sets of weights."""
 
-    def __init__(self, probability_scores: Floats, opt_in_scores: Floats, shape: Shape = "triangular") -> None:
+    def __init__(
+        self, probability_scores: Floats, opt_in_scores: Floats, shape: Shape = "triangular"
+    ) -> None:
         self._shape = shape
         self._donor_order, self._order = np.argsort(probability_scores), np.argsort(opt_in_scores)
         self._donors, self._scores = probability_scores[self._donor_order], opt_in_scores[self._order]
@@ -118,7 +120,13 @@ def _gaussian_sums(sources: Floats, masses: Floats, queries: Floats) -> Floats:
 
 @compiled
 def _share_directly(
-    donors: Floats, donated: Floats, chosen: Flags, scores: Floats, copies: Floats, gaussian: bool, received: Floats
+    donors: Floats,
+    donated: Floats,
+    chosen: Flags,
+    scores: Floats,
+    copies: Floats,
+    gaussian: bool,
+    received: Floats,
 ) -> Flags:
     """Add the chosen donors' shares to `received`, and flag those with nobody in reach."""
     out_of_reach = np.zeros(len(donors), np.bool_)
@@ -139,7 +147,9 @@ def _share_directly(
         for row in range(first, last):
             if copies[row] > 0:
                 distance = abs(scores[row] - score)
-                kernel[row - first] = np.exp((nearest**2 - distance**2) / 2) if gaussian else max(1 - distance, 0)
+                kernel[row - first] = (
+                    np.exp((nearest**2 - distance**2) / 2) if gaussian else max(1 - distance, 0)
+                )
                 divisor += kernel[row - first] * copies[row]
         for row in range(first, last):
             received[row] += donated[donor] * kernel[row - first] / divisor

@@ -42,7 +42,9 @@ class Rules:
 class Raker:
     """Rakes many sets of weights on the same rows. `extra` columns get targets of their own in each call."""
 
-    def __init__(self, margins: Sequence[Margin], rules: Rules, rows: int, extra: Sequence[Block] = ()) -> None:
+    def __init__(
+        self, margins: Sequence[Margin], rules: Rules, rows: int, extra: Sequence[Block] = ()
+    ) -> None:
         self.margins, self.rules, self._rows, self._extra = margins, rules, rows, extra
         self.population = float(margins[0].totals.sum()) if margins else None
         # Each margin has a slot for every level, and a last one for rows that lack it.
@@ -60,7 +62,9 @@ class Raker:
         """`start`, which includes the factors, scaled to the population and raked."""
         total = start.sum()
         population = self.population or total
-        masses, targets = _slot_targets(self._cells, self._slots, self._edges, self._shares, start, population)
+        masses, targets = _slot_targets(
+            self._cells, self._slots, self._edges, self._shares, start, population
+        )
         if not self._extra and not self.rules.bounded and self.rules.distance == "raking":
             multipliers, converged = _sweep(self._slots, self._edges, masses, targets)
             if converged:
@@ -75,10 +79,16 @@ class Raker:
                 raise
             raise NotConverged(self._conflict(start, factors)) from None
 
+    def extra_totals(self, weights: Floats, first_row: int = 0) -> Floats:
+        """The extra columns' totals, over as many rows from `first_row` on as there are weights."""
+        return self._design.slice(first_row, first_row + len(weights)).totals(weights)[1 + self._edges[-1] :]
+
     @cached_property
     def _implied(self) -> Ints:
         """Each margin's largest slot, which the total and the other slots imply."""
-        return np.array([edge + margin.totals.argmax() for edge, margin in zip(self._edges, self.margins)], int)  # noqa: B905
+        return np.array(
+            [edge + margin.totals.argmax() for edge, margin in zip(self._edges, self.margins)], int
+        )  # noqa: B905
 
     @cached_property
     def _design(self) -> Design:
@@ -101,14 +111,22 @@ class Raker:
         bounds = self._bounds(start, factors, relaxed) if self.rules.bounded else None
         if problems := list(self._out_of_reach(start, bounds, slot_targets)):
             raise NotConverged(*problems)
-        targets = np.concatenate([[start.sum()], slot_targets, [] if extra_targets is None else extra_targets])
+        targets = np.concatenate(
+            [[start.sum()], slot_targets, [] if extra_targets is None else extra_targets]
+        )
         targets[1 + self._implied] = 0
         slack = np.zeros(len(targets))
         if extra_slack is not None:
             slack[1 + len(slot_targets) :] = extra_slack
         distance = "raking" if relaxed and self.rules.distance == "logit" else self.rules.distance
         return calibrate(
-            self._design, start, targets, slack=slack, bounds=bounds, distance=distance, ratios=self.rules.ratios
+            self._design,
+            start,
+            targets,
+            slack=slack,
+            bounds=bounds,
+            distance=distance,
+            ratios=self.rules.ratios,
         )
 
     def _bounds(self, start: Floats, factors: Floats, relaxed: bool) -> Bounds:

@@ -5,10 +5,14 @@ import numpy as np
 from svyblend.methods.arrays import Floats
 
 
+def per_copy(weights: Floats, factors: Floats) -> Floats:
+    """A row with factor f counts as f rows that share its weight."""
+    return weights / np.maximum(factors, 1e-300)
+
+
 def effective_size(weights: Floats, factors: Floats | None = None) -> float:
-    """Kish's effective size. A row with factor f counts as f rows that share its weight."""
-    each = weights if factors is None else np.divide(weights, factors, out=np.zeros(len(weights)), where=factors > 0)
-    squares = weights @ each
+    """Kish's effective size."""
+    squares = weights @ (weights if factors is None else per_copy(weights, factors))
     return float(weights.sum() ** 2 / squares) if squares > 0 else 0.0
 
 
@@ -18,7 +22,9 @@ def quantiles_of_copies(ordered: Floats, copies: Floats, shares: Floats) -> Floa
     places = max(ends[-1] - 1, 0) * shares
     below = np.floor(places)
     last = np.searchsorted(ends, ends[-1])
-    low, high = (ordered[np.minimum(np.searchsorted(ends, k, side="right"), last)] for k in (below, below + 1))
+    low, high = (
+        ordered[np.minimum(np.searchsorted(ends, k, side="right"), last)] for k in (below, below + 1)
+    )
     return low + (places - below) * (high - low)
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from svyblend.errors import InputError, Problem
-from svyblend.methods.arrays import Ints
+from svyblend.methods.arrays import Floats, Ints
 from svyblend.methods.replication import Clusters
 from svyblend.stages.base import Tables
 from svyblend.stages.samples import probability_count
@@ -57,3 +57,20 @@ def opt_in_clusters(tables: Tables) -> Clusters:
     """Each vendor is a stratum of independent rows."""
     vendors = tables["respondents"]["vendor"].astype("category").cat.codes
     return Clusters.of(vendors.to_numpy(np.int64)[probability_count(tables) :])
+
+
+def cluster_effects(tables: Tables, deviations: Floats) -> Floats:
+    """How much the PSUs inflate the variance of each row's total of weighted deviations; never below 1.
+
+    With few PSUs each figure is noisy, so it is drawn towards their average.
+    """
+    if not len(deviations) or tables["respondents"]["psu"].isna().all():
+        return np.ones(len(deviations))
+    clusters = probability_clusters(tables, "certainty")
+    peers, effects = clusters.sizes[clusters.strata], []
+    for row in deviations:
+        totals = np.bincount(clusters.psus, row)
+        centred = totals - np.bincount(clusters.strata, totals)[clusters.strata] / peers
+        effects.append(centred**2 @ (peers / np.maximum(peers - 1, 1)) / (row @ row or 1))
+    trust = clusters.degrees_of_freedom / (clusters.degrees_of_freedom + 20)
+    return np.maximum(trust * np.array(effects) + (1 - trust) * np.mean(effects), 1)

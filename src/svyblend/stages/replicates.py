@@ -12,7 +12,15 @@ from svyblend.methods.arrays import Floats
 from svyblend.methods.replication import Bootstrap, Jackknife, Replication, Supplied
 from svyblend.parallel import Workers
 from svyblend.settings import Settings
-from svyblend.stages.base import ChunkedStage, Outputs, Tables, Weigher, WeightingStage, Weights, serial_algebra
+from svyblend.stages.base import (
+    ChunkedStage,
+    Outputs,
+    Tables,
+    Weigher,
+    WeightingStage,
+    Weights,
+    serial_algebra,
+)
 from svyblend.stages.clusters import opt_in_clusters, probability_clusters
 from svyblend.stages.composite.base import require_sound
 from svyblend.stages.samples import keyed, probability_count
@@ -60,15 +68,25 @@ class Replicates(ChunkedStage[ReplicateSettings]):
     def chunks(self, plan: Tables) -> list[str]:
         return list(dict.fromkeys(plan["replicate_scales"]["chunk"]))
 
-    def run_chunks(self, tables: Tables, chunks: Sequence[str], workers: Workers) -> Iterator[tuple[str, Outputs]]:
+    def run_chunks(
+        self, tables: Tables, chunks: Sequence[str], workers: Workers
+    ) -> Iterator[tuple[str, Outputs]]:
         inputs = dict(self.declared(tables))
         with serial_algebra():
             for chunk, (names, final, own) in workers.map(_prepare, (self, inputs), _weigh_chunk, chunks):
                 keys = keyed(inputs, slice(None))
-                yield chunk, {
-                    f"{family}_{chunk}": pd.concat([keys, pd.DataFrame(matrix.T, columns=names, copy=False)], axis=1)
-                    for family, matrix in (("replicate_weights", final), ("replicate_sample_weights", own))
-                }
+                yield (
+                    chunk,
+                    {
+                        f"{family}_{chunk}": pd.concat(
+                            [keys, pd.DataFrame(matrix.T, columns=names, copy=False)], axis=1
+                        )
+                        for family, matrix in (
+                            ("replicate_weights", final),
+                            ("replicate_sample_weights", own),
+                        )
+                    },
+                )
 
     def replication(self, tables: Tables) -> Replication:
         variance, opt_in = self.settings.variance, opt_in_clusters(tables)
@@ -88,7 +106,9 @@ class Replicates(ChunkedStage[ReplicateSettings]):
         scales = np.atleast_1d(np.array(self.settings.variance.scale, np.float64))
         if len(scales) not in (1, supplied.shape[1]):
             message = f"variance.scale has {len(scales)} values for {supplied.shape[1]} replicate weights."
-            raise InputError(Problem("study-invalid", message, "Give one value, or one for each.", file="study"))
+            raise InputError(
+                Problem("study-invalid", message, "Give one value, or one for each.", file="study")
+            )
         base = tables["respondents"]["base_weight"].to_numpy()[:count]
         return supplied / base[:, None], np.broadcast_to(scales, supplied.shape[1]).copy()
 

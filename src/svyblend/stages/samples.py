@@ -111,3 +111,21 @@ def uniform_by_id(tables: Mapping[str, pd.DataFrame], rows: slice, seed: int) ->
 
 def measures(**values: float) -> pd.DataFrame:
     return pd.DataFrame({"measure": list(values), "value": np.array(list(values.values()), np.float64)})
+
+
+@dataclass(frozen=True)
+class SampleWeights:
+    """The table `weights`, each column cut to the rows that have it."""
+
+    base: Floats
+    raked: Floats
+    pseudo: Floats
+    final: Floats
+
+    @classmethod
+    def of(cls, tables: Mapping[str, pd.DataFrame]) -> "SampleWeights":
+        table = tables["weights"]
+        count = int((table["source"] == PROBABILITY).sum())
+        names = ("base_weight", "raked_weight", "pseudo_weight", "weight")
+        base, raked, pseudo, final = (table[name].to_numpy(np.float64, copy=True) for name in names)
+        return cls(base[:count], raked[:count], pseudo[count:], final)

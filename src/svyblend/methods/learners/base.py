@@ -1,6 +1,6 @@
 """What every propensity learner has in common."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, ClassVar, Self
 
@@ -54,6 +54,15 @@ class Learner(ClassifierMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> np.ndarray:
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
+
+    def refitter(self, covariates: Floats, member: Floats) -> Callable[[Floats], tuple[Self, Floats]]:
+        """A function from weights to a fitted copy and all rows' propensities. Threads may share it."""
+
+        def refit(weights: Floats) -> tuple[Self, Floats]:
+            fitted = clone(self).fit(covariates, member, weights)
+            return fitted, fitted._propensities(covariates)
+
+        return refit
 
     def candidates(
         self, covariates: Floats, member: Floats, weights: Floats, grid: Grid

@@ -17,7 +17,14 @@ L = TypeVar("L", bound=Limits)
 
 class CompositeStage(WeightingStage[L]):
     name = "composite"
-    inputs: tuple[str, ...] = ("respondents", "margins", "targets", "raked_weights", "pseudo_weights", "coverage")
+    inputs: tuple[str, ...] = (
+        "respondents",
+        "margins",
+        "targets",
+        "raked_weights",
+        "pseudo_weights",
+        "coverage",
+    )
 
     @property
     def rules(self) -> Rules:

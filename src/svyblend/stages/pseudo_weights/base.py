@@ -18,14 +18,18 @@ class PseudoWeightStage(WeightingStage[S]):
     )
 
     def tabulate(self, tables: Tables, weights: Weights) -> Outputs:
-        return {"pseudo_weights": keyed(tables, slice(len(weights.raked), None), pseudo_weight=weights.pseudo)}
+        return {
+            "pseudo_weights": keyed(tables, slice(len(weights.raked), None), pseudo_weight=weights.pseudo)
+        }
 
 
 def coverage_notes(tables: Tables, weights: Weights, uncovered: Flags, **summary: float) -> Outputs:
     """The tables `coverage` and `pseudo_weight_summary`."""
     raked = weights.raked
     return {
-        "coverage": keyed(tables, slice(len(raked)), represented=weights.represented > 0, uncovered=uncovered),
+        "coverage": keyed(
+            tables, slice(len(raked)), represented=weights.represented > 0, uncovered=uncovered
+        ),
         "pseudo_weight_summary": measures(
             **summary,
             uncovered_rows=np.count_nonzero(uncovered),

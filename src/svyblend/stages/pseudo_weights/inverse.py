@@ -56,13 +56,13 @@ class InverseProbability(Inverse[InverseProbabilitySettings]):
     def trials(
         self, tables: Tables, learner: Learner, matrix: Floats, weights: Weights
     ) -> Iterator[tuple[Setting, float]]:
-        member, counts, grid = membership(weights), self.fit_weights(weights), self.grid()
+        member, counts, grid = membership(tables), self.fit_weights(weights), self.grid()
         folds = (uniform_by_id(tables, slice(None), self.seed) * self.settings.folds).astype(int)
         for values in product(*grid.values()):
             setting, loss = dict(zip(grid, values, strict=True)), 0.0
+            refit = clone(learner).set_params(**setting).refitter(matrix, member)
             for fold in range(self.settings.folds):
                 held = folds == fold
-                fitted = clone(learner).set_params(**setting)
-                scores = fitted.fit_scores(matrix, member, counts * ~held)[held].clip(1e-12, 1 - 1e-12)
+                scores = refit(counts * ~held)[1][held].clip(1e-12, 1 - 1e-12)
                 loss -= counts[held] @ (xlogy(member[held], scores) + xlogy(1 - member[held], 1 - scores))
             yield setting, loss / counts.sum()

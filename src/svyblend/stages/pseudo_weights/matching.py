@@ -63,12 +63,18 @@ class Matching(PseudoWeightStage[MatchingSettings]):
         }
         far = lonely > np.quantile(distances, NEAR_QUANTILE) + TIE
         unmatched = keyed(tables, slice(count), distance=np.minimum(lonely, 1), uncovered=far)
-        return {"matches": pd.DataFrame(matches), "unmatched": unmatched[~np.isnan(lonely)].reset_index(drop=True)}
+        return {
+            "matches": pd.DataFrame(matches),
+            "unmatched": unmatched[~np.isnan(lonely)].reset_index(drop=True),
+        }
 
     def weigher(self, tables: Tables) -> Weigher:
         count, matches, ids = probability_count(tables), tables["matches"], tables["respondents"]["id"]
         donor_ids = pd.Index(ids[:count])
-        donors, takers = donor_ids.get_indexer(matches["donor_id"]), pd.Index(ids[count:]).get_indexer(matches["id"])
+        donors, takers = (
+            donor_ids.get_indexer(matches["donor_id"]),
+            pd.Index(ids[count:]).get_indexer(matches["id"]),
+        )
         shares = matches["share"].to_numpy()
 
         def weigh(weights: Weights, notes: Outputs | None) -> Weights:
@@ -98,7 +104,9 @@ class Matching(PseudoWeightStage[MatchingSettings]):
         if not self.settings.classes:
             yield rows[:count], rows[count:]
             return
-        columns = {v.name: v.numbers() for v in variables(tables, "covariate") if v.name in self.settings.classes}
+        columns = {
+            v.name: v.numbers() for v in variables(tables, "covariate") if v.name in self.settings.classes
+        }
         classes = pd.DataFrame(columns).groupby(list(columns), dropna=False).ngroup().to_numpy()
         if stranded := int(np.isin(classes[count:], classes[:count], invert=True).sum()):
             raise InputError(

@@ -3,7 +3,7 @@
 import json
 import re
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -20,6 +20,7 @@ from svyblend.stages.pseudo_weights.base import PseudoWeightStage, coverage_note
 from svyblend.stages.pseudo_weights.models import MODELS
 from svyblend.stages.pseudo_weights.settings import ModelSettings
 from svyblend.stages.samples import Variable, covariate_matrix, keyed, selected_covariates
+from svyblend.tables import NONPROBABILITY
 
 M = TypeVar("M", bound=ModelSettings)
 
@@ -44,7 +45,9 @@ class PropensityStage(PseudoWeightStage[M]):
         count, raked = len(weights.raked), weights.raked
         if not self.settings.weighted_fit:
             return weights.factors
-        return np.concatenate([raked * (weights.factors[:count].sum() / raked.sum()), weights.factors[count:]])
+        return np.concatenate(
+            [raked * (weights.factors[:count].sum() / raked.sum()), weights.factors[count:]]
+        )
 
     def grid(self) -> Grid:
         own = {} if self.settings.classifier is not None else MODELS[self.settings.model].grid
@@ -55,8 +58,10 @@ class PropensityStage(PseudoWeightStage[M]):
     ) -> Iterator[tuple[Setting, float]]:
         """Each setting with its score; the least wins. A model that separates the samples scores NaN."""
         assert learner.kinds is not None
-        balance = Balance(matrix.T, learner.kinds, len(weights.raked))  # type: ignore[arg-type]
-        for setting, scores in learner.candidates(matrix, membership(weights), self.fit_weights(weights), self.grid()):
+        balance = Balance(matrix.T, learner.kinds, len(weights.raked))
+        for setting, scores in learner.candidates(
+            matrix, membership(tables), self.fit_weights(weights), self.grid()
+        ):
             if separates(scores, weights):
                 yield setting, np.nan
             else:
@@ -83,17 +88,17 @@ class PropensityStage(PseudoWeightStage[M]):
         covariates, tuning = selected_covariates(tables), tables["tuning"]
         matrix, kinds = covariate_matrix(covariates)
         setting = json.loads(tuning["setting"][tuning["chosen"]].iloc[0])
+        refit = self._learner(kinds).set_params(**setting).refitter(matrix, membership(tables))
 
         def weigh(weights: Weights, notes: Outputs | None) -> Weights:
-            learner = self._learner(kinds).set_params(**setting)
-            scores = learner.fit_scores(matrix, membership(weights), self.fit_weights(weights))
+            learner, scores = refit(self.fit_weights(weights))
             refuse_separation(scores, weights)
             found = self.from_scores(scores, weights)
             weights = replace(weights, pseudo=found.weights, represented=np.ones(len(weights.raked)))
             if notes is not None:
                 notes |= coverage_notes(tables, weights, found.uncovered, **found.summary)
                 notes["propensities"] = keyed(tables, slice(None), propensity=scores)
-                notes["model_parameters"] = _parameter_table(learner, covariates)
+                notes["model_parameters"] = parameter_table(learner.parameters, covariates)
             return weights
 
         return weigh
@@ -104,8 +109,8 @@ class PropensityStage(PseudoWeightStage[M]):
         return MODELS[self.settings.model].build(kinds, self.seed)
 
 
-def membership(weights: Weights) -> Floats:
-    return (np.arange(len(weights.factors)) >= len(weights.raked)).astype(np.float64)
+def membership(tables: Tables) -> Floats:
+    return (tables["respondents"]["source"] == NONPROBABILITY).to_numpy(np.float64)
 
 
 def separates(scores: Floats, weights: Weights) -> bool:
@@ -129,15 +134,21 @@ def beyond_opt_in(scores: Floats, count: int) -> Flags:
     return scores[:count] < scores[count:].min() * (1 - 1e-9)
 
 
-def _parameter_table(learner: Learner, covariates: Sequence[Variable]) -> pd.DataFrame:
+def parameter_table(
+    parameters: Callable[[list[str]], list[tuple[str, float]]], covariates: Sequence[Variable]
+) -> pd.DataFrame:
     """Learners know only codes, so they are given marks for names, and the marks are then filled in."""
     orders = [v.common_first() if v.kind == "nominal" else range(len(v.levels)) for v in covariates]
 
     def fill(mark: re.Match[str]) -> str:
         index = int(mark[1])
         variable = covariates[index]
-        return f"{variable.name}[{variable.levels[orders[index][int(mark[2])]]}]" if mark[2] else variable.name
+        return (
+            f"{variable.name}[{variable.levels[orders[index][int(mark[2])]]}]" if mark[2] else variable.name
+        )
 
-    terms = learner.parameters([f"\0{index}\0" for index in range(len(covariates))])
+    terms = parameters([f"\0{index}\0" for index in range(len(covariates))])
     named = [re.sub(r"\0(\d+)\0(?:\[(\d+)\])?", fill, term) for term, _ in terms]
-    return pd.DataFrame({"term": pd.Series(named, dtype="str"), "value": [float(value) for _, value in terms]})
+    return pd.DataFrame(
+        {"term": pd.Series(named, dtype="str"), "value": [float(value) for _, value in terms]}
+    )

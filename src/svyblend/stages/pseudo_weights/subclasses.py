@@ -19,4 +19,6 @@ class Subclasses(PropensityStage[SubclassSettings]):
         filled = np.flatnonzero(takers)
         homes = filled[np.minimum(np.searchsorted(filled, classes[:count]), len(filled) - 1)]
         each = np.bincount(homes, weights.raked, wanted) / np.where(takers > 0, takers, 1)
-        return PseudoWeights(each[classes[count:]] * factors, homes != classes[:count], {"classes": len(filled)})
+        return PseudoWeights(
+            each[classes[count:]] * factors, homes != classes[:count], {"classes": len(filled)}
+        )

@@ -1,0 +1,60 @@
+"""How far to trust an opt-in estimate, given its gap from the probability sample's.
+
+Each gap is normal with variance V + τ²: its sampling variance, plus that of the opt-in sample's bias. The
+outcomes share one τ², though each has a chance to stand apart with a τ² of its own.
+"""
+
+import numpy as np
+
+from svyblend.methods.arrays import Floats, Ints
+
+BIAS_RATIOS = np.r_[0.0, np.geomspace(0.25, 4.0**9, 41)]
+"""The grid for τ², in units of the sampling variance of a whole-sample gap."""
+CHANCE_APART = 0.1
+
+
+def _prior(at_zero: float, centre: float, width: float) -> Floats:
+    """A mass at no bias; the rest is Cauchy in log τ²."""
+    density = 1 / (1 + (np.log(BIAS_RATIOS[1:] / centre) / width) ** 2)
+    return np.r_[at_zero, (1 - at_zero) * density / density.sum()]
+
+
+SHARED_PRIOR = _prior(0.6, 4.0, 1.5)
+APART_PRIOR = _prior(0.0, 8.0, 1.5)
+
+
+def opt_in_shares(
+    gaps: Floats, probability_variances: Floats, opt_in_variances: Floats, starts: Ints, counts: Floats
+) -> tuple[Floats, Floats]:
+    """Each gap's best opt-in share, and the posterior of τ² for an outcome that nobody has seen.
+
+    The variances are in the grid's unit and the gaps in its root. An outcome's gaps stand together, from its
+    entry in `starts`. `counts` is how much of an independent observation each gap is.
+    """
+    variances = (probability_variances + opt_in_variances)[:, None] + BIAS_RATIOS
+    logs = np.add.reduceat(
+        counts[:, None] * -0.5 * (np.log(variances) + gaps[:, None] ** 2 / variances), starts
+    )
+    likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
+    apart = CHANCE_APART * APART_PRIOR * likelihoods
+    either = np.log((1 - CHANCE_APART) * likelihoods + apart.sum(axis=1, keepdims=True))
+    pooled = np.log(SHARED_PRIOR) + either.sum(axis=0)
+    own = (1 - CHANCE_APART) * likelihoods * _normalised(pooled - either) + apart
+    own = np.repeat(own / own.sum(axis=1, keepdims=True), np.diff(starts, append=len(gaps)), axis=0)
+    return probability_variances * (own / variances).sum(axis=1), _normalised(pooled)
+
+
+def unseen_share(posterior: Floats, probability_part: float) -> float:
+    """The opt-in share for an undeclared outcome, whose gap would have this part of its variance from P."""
+    return float(probability_part * posterior @ (1 / (1 + BIAS_RATIOS)))
+
+
+def combine_vendors(shares: Floats) -> Floats:
+    """Joint shares, from each vendor's share (a row) when blended with the probability sample alone."""
+    precisions = shares / np.maximum(1 - shares, 1e-12)
+    return precisions / (1 + precisions.sum(axis=0))
+
+
+def _normalised(logs: Floats) -> Floats:
+    weights = np.exp(logs - logs.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)

@@ -1,0 +1,1 @@
+"""Estimates with their standard errors, from the weights and their replicates."""

@@ -1,0 +1,102 @@
+"""Predict each outcome from the covariates, learning from the opt-in sample."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from svyblend.methods.arrays import Floats
+from svyblend.methods.outcome_models import FOLDS, OutcomeModeller
+from svyblend.settings import Settings
+from svyblend.stages.base import Outputs, Stage, Tables
+from svyblend.stages.samples import (
+    Variable,
+    covariate_matrix,
+    keyed,
+    probability_count,
+    selected_covariates,
+    uniform_by_id,
+    variables,
+)
+
+MOST_TRAINING_ROWS = 50_000
+MOST_MODELLED_LEVELS = 12
+
+
+@dataclass(frozen=True)
+class Modelled:
+    """A numeric outcome, or one level of another as zeros and ones."""
+
+    outcome: Variable
+    level: str | None
+    column: str
+
+    def values(self) -> Floats:
+        numbers = self.outcome.numbers()
+        if self.level is None:
+            return numbers
+        return np.where(np.isnan(numbers), np.nan, numbers == self.outcome.levels.index(self.level))
+
+    def predictions(self, tables: Tables) -> Floats:
+        return tables["predictions"][self.column].to_numpy(np.float64)
+
+
+def modelled(tables: Tables) -> list[Modelled]:
+    outcomes, models = {v.name: v for v in variables(tables, "outcome")}, tables["outcome_models"]
+    rows = zip(*(models[name].tolist() for name in ("outcome", "level", "column")), strict=True)
+    return [
+        Modelled(outcomes[name], None if pd.isna(level) else level, column) for name, level, column in rows
+    ]
+
+
+class OutcomeModels(Stage[Settings]):
+    name = "outcome_models"
+    inputs = (
+        "respondents",
+        "covariates",
+        "covariate_levels",
+        "feature_ranking",
+        "outcomes",
+        "outcome_levels",
+    )
+
+    def compute(self, tables: Tables) -> Outputs:
+        covariates, count = selected_covariates(tables), probability_count(tables)
+        uniform = uniform_by_id(tables, slice(None), self.seed)
+        folds, within_fold = np.divmod(uniform * FOLDS, 1)
+        training = count + np.flatnonzero(within_fold[count:] * (len(uniform) - count) < MOST_TRAINING_ROWS)
+        modeller = OutcomeModeller(*covariate_matrix(covariates), folds.astype(np.int64), training)
+        # The calibration already balances an outcome that is also a covariate.
+        names = {variable.name for variable in covariates}
+        outcomes = [v for v in variables(tables, "outcome") if v.in_nonprobability and v.name not in names]
+        rows, predictions = [], {}
+        for outcome in outcomes:
+            for level in _levels_to_model(outcome):
+                column = f"prediction_{len(predictions) + 1}"
+                values = Modelled(outcome, level, column).values()
+                if answered := int(np.count_nonzero(~np.isnan(values[training]))):
+                    fit = modeller.fit(values, binary=level is not None)
+                    predictions[column] = fit.predictions
+                    rows.append((outcome.name, level, column, answered, fit.trees, fit.r_squared))
+        types = {
+            "outcome": "str",
+            "level": "str",
+            "column": "str",
+            "rows": int,
+            "trees": int,
+            "r_squared": float,
+        }
+        return {
+            "predictions": keyed(tables, slice(None), **predictions),
+            "outcome_models": pd.DataFrame(rows, columns=list(types)).astype(types),
+        }
+
+
+def _levels_to_model(outcome: Variable) -> list[str | None]:
+    """Of two levels, one says it all."""
+    if outcome.kind == "numeric":
+        return [None]
+    common = outcome.common_first()
+    return [
+        outcome.levels[code] for code in (common[1:] if len(common) <= 2 else common[:MOST_MODELLED_LEVELS])
+    ]

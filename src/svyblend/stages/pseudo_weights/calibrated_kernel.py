@@ -1,0 +1,142 @@
+"""The pseudo-weights of `auto`: kernel weights, calibrated to the covariates and the outcomes' predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from svyblend.methods.arrays import Floats, Ints
+from svyblend.methods.calibration import calibrate
+from svyblend.methods.design import Block, Design, Encoder, intercept
+from svyblend.methods.kernel import KernelWeigher
+from svyblend.methods.learners.logistic import term_names
+from svyblend.methods.logistic import fit_logistic
+from svyblend.methods.outcome_models import MOST_LEVELS
+from svyblend.methods.weighted import effective_size
+from svyblend.stages.base import Outputs, Tables, Weigher, Weights
+from svyblend.stages.clusters import vendor_rows
+from svyblend.stages.outcome_models import modelled
+from svyblend.stages.pseudo_weights.base import PseudoWeightStage, coverage_notes
+from svyblend.stages.pseudo_weights.kernel import kernel_weigher
+from svyblend.stages.pseudo_weights.propensity import parameter_table, refuse_separation
+from svyblend.stages.pseudo_weights.settings import CalibratedKernelSettings
+from svyblend.stages.samples import covariate_matrix, keyed, probability_count, selected_covariates
+
+PROPENSITY_RIDGE = 5.0
+KERNEL_POWER = 1.0
+EVEN_SHARE = 0.05
+"""The part of the weight that is spread evenly, so that the calibration can use every row."""
+COVARIATE_SLACK, PREDICTION_SLACK = 20.0, 1.0
+"""How many rows' worth of evidence it takes to close half of a term's gap."""
+
+
+@dataclass(frozen=True)
+class _Vendor:
+    rows: Ints
+    design: Design
+    spread: KernelWeigher
+
+
+class CalibratedKernel(PseudoWeightStage[CalibratedKernelSettings]):
+    inputs = (*PseudoWeightStage.inputs, "outcomes", "outcome_levels", "outcome_models", "predictions")
+    held = ("propensities", "vendor_propensities")
+
+    def choose(self, tables: Tables) -> Outputs:
+        """One propensity model for each vendor, against the weighted probability sample."""
+        covariates, raked = selected_covariates(tables), Weights.of_full_sample(tables).raked
+        matrix, kinds = covariate_matrix(covariates)
+        encoder, count = Encoder.fit(matrix, kinds, MOST_LEVELS), len(raked)
+        blocks = [intercept(len(matrix)), *encoder.blocks(matrix)]
+        scores, by_vendor, parameters = np.zeros(len(matrix)), {}, []
+        for number, (vendor, rows) in enumerate(vendor_rows(tables).items()):
+            design = _design(blocks, np.r_[:count, count + rows])
+            coefficients = _fit_propensity(design, raked)
+            own = expit(design.dot(coefficients))
+            refuse_separation(own, Weights(np.ones(len(own)), raked))
+            by_vendor[f"vendor_{number + 1}"], scores[count + rows] = own[:count], own[count:]
+            scores[:count] += own[:count] * (len(rows) / (len(matrix) - count))
+            table = parameter_table(
+                lambda names, values=coefficients: list(  # type: ignore[misc]
+                    zip(
+                        ["intercept", *(t for terms in term_names(encoder, names) for t in terms)],
+                        values,
+                        strict=True,
+                    )
+                ),
+                covariates,
+            )
+            parameters.append(table if vendor is None else table.assign(term=f"{vendor}: " + table["term"]))
+        return {
+            "propensities": keyed(tables, slice(None), propensity=scores),
+            "vendor_propensities": keyed(tables, slice(count), **by_vendor),
+            "model_parameters": pd.concat(parameters, ignore_index=True),
+        }
+
+    def weigher(self, tables: Tables) -> Weigher:
+        count, scores = probability_count(tables), tables["propensities"]["propensity"].to_numpy()
+        blocks, slack_rows = _calibration_terms(tables)
+        reference = _design(blocks, slice(count))
+        vendors = [
+            _Vendor(
+                rows,
+                _design(blocks, count + rows),
+                kernel_weigher(
+                    tables["vendor_propensities"][f"vendor_{number + 1}"].to_numpy(),
+                    scores[count + rows],
+                    self.settings,
+                ),
+            )
+            for number, rows in enumerate(vendor_rows(tables).values())
+        ]
+
+        def weigh(weights: Weights, notes: Outputs | None) -> Weights:
+            population, targets = weights.raked.sum(), reference.totals(weights.raked)
+            pseudo, uncovered, bandwidths = np.zeros(len(scores) - count), np.ones(count, bool), []
+            for vendor in vendors:
+                factors = weights.factors[count:][vendor.rows]
+                kernel = vendor.spread(weights.raked, factors, self.settings.bandwidth)
+                even = factors * (population / factors.sum())
+                start = (1 - EVEN_SHARE) * kernel.weights + EVEN_SHARE * even
+                slack = slack_rows * (population / effective_size(start, factors))
+                own = calibrate(vendor.design, start, targets, slack=slack)
+                pseudo[vendor.rows] = own * effective_size(own, factors)
+                uncovered &= kernel.uncovered
+                bandwidths.append(kernel.bandwidth)
+            weights = replace(
+                weights, pseudo=pseudo * (population / pseudo.sum()), represented=np.ones(count)
+            )
+            if notes is not None:
+                notes |= coverage_notes(tables, weights, uncovered, bandwidth=float(np.mean(bandwidths)))
+            return weights
+
+        return weigh
+
+
+def _design(blocks: Sequence[Block], rows: Ints | slice) -> Design:
+    return Design.of(
+        [Block(b.codes[rows], b.width, None if b.values is None else b.values[rows]) for b in blocks]
+    )
+
+
+def _fit_propensity(design: Design, raked: Floats) -> Floats:
+    count, slopes = len(raked), np.zeros(design.width - 1)
+    member = (np.arange(len(design)) >= count).astype(np.float64)
+    weights = np.concatenate([raked / raked.mean(), member[count:]])
+    start = np.r_[logit(member.mean()), slopes]
+    return fit_logistic(design, member, weights, np.r_[0, slopes + PROPENSITY_RIDGE], start, 1e-10)
+
+
+def _calibration_terms(tables: Tables) -> tuple[list[Block], Floats]:
+    """The total, the covariates and the predictions, with each term's slack in rows."""
+    matrix, kinds = covariate_matrix(selected_covariates(tables))
+    blocks = [intercept(len(matrix)), *Encoder.fit(matrix, kinds, MOST_LEVELS).blocks(matrix)]
+    slack = [0.0] + [COVARIATE_SLACK] * sum(block.width for block in blocks[1:])
+    columns = modelled(tables)
+    for column in columns:
+        predictions = column.predictions(tables)
+        spread = np.nanstd(column.values())
+        blocks.append(Block.of_numbers((predictions - predictions.mean()) / (spread or 1)))
+        slack.append(PREDICTION_SLACK * max(1, len(columns) / 10))
+    return blocks, np.array(slack)
