@@ -1,0 +1,218 @@
+"""The sections on how the weights were made and how well they work. Each appears when its table exists."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from svyblend.report import charts
+from svyblend.report.blocks import Block, Chart, Facts, Section, column, listing, measures, text
+from svyblend.report.formats import absent, count, fixed, heading, percent
+from svyblend.stages.base import Tables
+from svyblend.study import Study
+from svyblend.tables import NONPROBABILITY, PROBABILITY, definition
+
+SOURCES = {PROBABILITY: "Probability", NONPROBABILITY: "Opt-in"}
+LEVEL = column("Level", "level", lambda level: "" if absent(level) else level, "text")
+
+
+def source_label(source: object) -> str:
+    return "Both" if absent(source) else SOURCES.get(str(source), heading(source))
+
+
+def largest_first(frame: pd.DataFrame, name: str) -> pd.DataFrame:
+    return frame.sort_values(name, key=np.abs, ascending=False, kind="stable")
+
+
+def balance_section(study: Study, tables: Tables) -> Section | None:
+    if "balance" not in tables or (balance := tables["balance"]).empty:
+        return None
+    most = charts.MOST_CHART_ROWS
+    if len(balance) > most:
+        # What is left after weighting matters most, and then what there was to remove.
+        balance = largest_first(balance.assign(worst=balance["smd_after"].abs().round(2)), "smd_before")
+        balance = largest_first(balance, "worst")
+    shown = balance.head(most)
+    marks = {
+        "smd_before": ("Opt-in, unweighted", charts.GREY),
+        "smd_after": ("Opt-in, weighted", charts.ORANGE),
+        "smd_blended": ("Blend", charts.BLUE),
+    }
+
+    def draw(axes: Axes) -> None:
+        rows = np.arange(len(shown))
+        if limit := study.checks.balance.warn:
+            axes.axvspan(-limit, limit, color=charts.BAND, alpha=0.6, linewidth=0)
+        axes.axvline(0, color=charts.GREY, linewidth=0.8)
+        axes.hlines(rows, shown["smd_before"], shown["smd_after"], color=charts.GREY, linewidth=1)
+        for (name, (_, colour)), size in zip(marks.items(), (7, 10, 5.5), strict=True):
+            axes.plot(shown[name], rows, "o", color=colour, markersize=size)
+
+    chart = charts.row_chart(
+        draw, len(shown), "Standardised difference", width=320, legend=dict(marks.values())
+    )
+    titles = zip(("Before", "After", "Blend"), marks, strict=True)
+    columns = [text("Covariate", "variable"), LEVEL, *(column(title, name, fixed) for title, name in titles)]
+    lead = "How far each covariate is from the raked probability sample, in standard deviations."
+    if study.checks.balance.warn:
+        lead += " The band marks the warning level."
+    return Section("Balance", lead, [listing(balance, columns, most=most, order="worst", chart=chart)])
+
+
+def _edges(bins: pd.DataFrame) -> np.ndarray:
+    return np.append(bins["lower"].to_numpy(float), bins["upper"].iloc[-1])
+
+
+def overlap_section(study: Study, tables: Tables) -> Section | None:
+    if "overlap" not in tables or (overlap := tables["overlap"]).empty:
+        return None
+
+    def draw(figure: Figure) -> None:
+        axes, edges = charts.panel(figure, 44, 42, charts.PAGE_WIDTH - 64, 170), _edges(overlap)
+        axes.stairs(overlap["probability"], edges, fill=True, color=charts.BLUE, alpha=0.25, linewidth=0)
+        axes.stairs(overlap["probability"], edges, color=charts.BLUE, linewidth=1.2)
+        axes.stairs(overlap["unweighted"], edges, color=charts.GREY, linewidth=1.5, linestyle="--")
+        axes.stairs(overlap["pseudo_weighted"], edges, color=charts.ORANGE, linewidth=2)
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.grid(axis="y")
+        axes.set_xlabel("Fitted chance of being in the opt-in sample")
+
+    legend = {
+        "Probability": charts.BLUE,
+        "Opt-in, unweighted": charts.GREY,
+        "Opt-in, weighted": charts.ORANGE,
+    }
+    lead = (
+        "The share of each sample by propensity. Once weighted, the opt-in sample should follow the "
+        "probability sample; where it has nobody, no weight can help."
+    )
+    chart = charts.chart(draw, "Histograms of the propensities", height=222, legend=legend)
+    return Section("Overlap", lead, [chart])
+
+
+def _weight_histograms(distribution: pd.DataFrame) -> Chart:
+    groups = list(distribution.groupby(["stage", "source"], sort=False, dropna=False, observed=True))
+    across = 3 if len(groups) in (3, 5, 6) else min(4, len(groups))
+    down, width, height = -(-len(groups) // across), charts.PAGE_WIDTH / across, 130
+    colours = {PROBABILITY: charts.BLUE, NONPROBABILITY: charts.ORANGE}
+
+    def draw(figure: Figure) -> None:
+        for place, ((stage, source), bins) in enumerate(groups):
+            bottom = (down - 1 - place // across) * height + 26
+            axes = charts.panel(figure, place % across * width + 12, bottom, width - 36, height - 56)
+            axes.stairs(bins["rows"], _edges(bins), fill=True, color=colours.get(source, charts.MUTED))
+            axes.set_title(f"{heading(stage)}: {source_label(source).lower()}")
+            axes.yaxis.set_visible(False)
+
+    caption = "Respondents by their weight as a multiple of the mean weight."
+    return charts.chart(draw, "Histograms of the weights", height=down * height, caption=caption)
+
+
+def weights_section(study: Study, tables: Tables) -> Section | None:
+    blocks: list[Block] = []
+    if "design_effects" in tables:
+        columns = [
+            column("Weights", "stage", heading, "text"),
+            column("Sample", "source", source_label, "text"),
+            column("n", "n", count),
+            *(column(heading(name), name) for name in ("total", "minimum", "median", "maximum")),
+            column("CV", "cv", fixed),
+            column("Design effect", "design_effect", fixed),
+            column("Effective size", "effective_size", count, "key"),
+        ]
+        blocks.append(listing(tables["design_effects"], columns))
+    if "weight_distribution" in tables and len(tables["weight_distribution"]):
+        blocks.append(_weight_histograms(tables["weight_distribution"]))
+    lead = "The weights at each stage. Kish's design effect and effective size count unequal weights only."
+    return Section("Weights", lead, blocks) if blocks else None
+
+
+def margins_section(study: Study, tables: Tables) -> Section | None:
+    if "margin_fit" not in tables or (fit := tables["margin_fit"]).empty:
+        return None
+    most = 40
+    columns = [
+        text("Margin", "margin"),
+        LEVEL,
+        column("Target", "target", style="key"),
+        *(
+            column(title, name)
+            for title, name in [("Base", "base"), ("Raked", "raked"), ("Blend", "blended")]
+        ),
+        column("Blend's error", "blended_error", lambda error: percent(error, 1)),
+    ]
+    lead = "Weighted totals against the population's. " + (
+        "The blend must meet them."
+        if fit["required"].all()
+        else "The raked probability sample meets them; this method does not hold the blend to them."
+    )
+    fit = largest_first(fit, "blended_error") if len(fit) > most else fit
+    return Section("Margins", lead, [listing(fit, columns, most=most, order="worst")])
+
+
+def coverage_section(study: Study, tables: Tables) -> Section | None:
+    if "pseudo_weight_summary" not in tables or tables["pseudo_weight_summary"].empty:
+        return None
+    blocks: list[Block] = [measures(tables["pseudo_weight_summary"])]
+    if "quality" in tables:
+        uncovered = tables["quality"].loc[tables["quality"]["measure"] == "uncovered_share", "value"]
+        blocks += [
+            Facts({"Population with no opt-in respondent near it": percent(share)}) for share in uncovered
+        ]
+    title = "Matching and coverage" if "matches" in tables else "Coverage"
+    return Section(title, "How well the opt-in sample reaches the people that it stands for.", blocks)
+
+
+def ranking_section(study: Study, tables: Tables) -> Section | None:
+    if "feature_ranking" not in tables or (ranking := tables["feature_ranking"])["gain"].isna().all():
+        return None
+    ranking = ranking.sort_values("rank")
+    shown = ranking.head(charts.MOST_CHART_ROWS)
+
+    def draw(axes: Axes) -> None:
+        colours = np.where(shown["selected"], charts.BLUE, charts.GREY)
+        axes.hlines(np.arange(len(shown)), 0, shown["gain"], colors=list(colours), linewidth=14)
+        axes.set_xlim(left=0)
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+    legend = {"Kept": charts.BLUE, "Dropped": charts.GREY}
+    chart = charts.row_chart(draw, len(shown), "Share of total gain", width=320, legend=legend)
+    columns = [text("Covariate", "variable"), column("Gain", "gain", percent), column("Kept", "selected")]
+    lead = (
+        "The covariates by how well they tell the two samples apart, according to XGBoost. "
+        f"{ranking['selected'].sum():,} of {len(ranking):,} were kept."
+    )
+    return Section("Feature ranking", lead, [listing(ranking, columns, most=len(shown), chart=chart)])
+
+
+def models_section(study: Study, tables: Tables) -> Section | None:
+    blocks = list(_model_blocks(tables))
+    return Section("Tuning and models", "", blocks) if blocks else None
+
+
+def _model_blocks(tables: Tables) -> Iterator[Block]:
+    if "tuning" in tables and len(tuning := tables["tuning"]):
+        columns = [
+            text("Setting", "setting"),
+            column(heading(tuning["criterion"].iloc[0]), "score"),
+            column("", "chosen", lambda chosen: "chosen" if chosen else "", "key"),
+        ]
+        ordered = tuning.sort_values(["chosen", "score"], ascending=[False, True], kind="stable")
+        yield listing(ordered, columns, most=30, order="best", title="Settings tried, best first")
+    for name, title in {"model_parameters": "Propensity model", "outcome_models": "Outcome models"}.items():
+        if name in tables and len(tables[name]):
+            yield listing(tables[name].drop(columns="column", errors="ignore"), title=title, folded=True)
+
+
+def own_tables_section(study: Study, tables: Tables) -> Section | None:
+    """What a method adds on its own, unless it is about single respondents."""
+    frames = {name: tables[name] for name in tables if definition(name) is None}
+    blocks = [
+        listing(frame, title=heading(name))
+        for name, frame in frames.items()
+        if len(frame) and not any(str(key) == "id" or str(key).endswith("_id") for key in frame.columns)
+    ]
+    return Section("More from this method", "", blocks) if blocks else None

@@ -1,0 +1,175 @@
+"""The sections on the estimates, and on what the opt-in sample added to them."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from svyblend.report import charts
+from svyblend.report.blocks import Block, Chart, Column, Listing, Section, column, listing, measures, text
+from svyblend.report.formats import ABSENT, absent, count, digits_for, fixed, percent
+from svyblend.stages.base import Tables
+from svyblend.study import Study
+from svyblend.tables import NONPROBABILITY, PROBABILITY
+
+MOST_ESTIMATES = 400
+MOST_GROUP_VARIABLES = 8
+FEWEST_RESPONDENTS = 5
+"""An estimate from fewer is withheld, since it all but shows their answers."""
+ONLY = {PROBABILITY: "probability only", NONPROBABILITY: "opt-in only"}
+
+Row = dict[str, Any]
+
+
+def level_label(row: Row) -> str:
+    return "mean" if absent(row["level"]) else row["level"]
+
+
+OUTCOME = [text("Outcome", "outcome"), Column("Answer", level_label, "text")]
+
+
+def in_units(row: Row, name: str, *, sign: str = "", unit: str = "", scale: str = "estimate") -> str:
+    """A share in percentage points; a mean with as many decimals as its standard error supports."""
+    if absent(row[name]) or row.get("n", FEWEST_RESPONDENTS) < FEWEST_RESPONDENTS:
+        return ABSENT
+    if not absent(row["level"]):
+        return fixed(100 * row[name], 1, sign) + unit
+    error = row.get("se")
+    digits = digits_for(row[scale], 4) if absent(error) or error < 1e-9 else digits_for(error, 2)
+    return fixed(row[name], digits, sign)
+
+
+def _value(title: str, name: str, style: str = "number", **options: str) -> Column:
+    return Column(title, lambda row: in_units(row, name, **options), style)
+
+
+def _precision(frame: pd.DataFrame, study: Study, show: Callable[[Row, str], str] = in_units) -> list[Column]:
+    def interval(row: Row) -> str:
+        lower = show(row, "lower")
+        return ABSENT if lower == ABSENT else f"{lower} to {show(row, 'upper')}"
+
+    if frame["se"].isna().all():
+        return []
+    title = f"{100 * study.estimates.confidence:g}% interval"
+    return [Column(title, interval), Column("SE", lambda row: show(row, "se"))]
+
+
+def _estimate(row: Row) -> str:
+    marks = "†" * bool(row["unreliable"]) + "‡" * (row["sample"] == NONPROBABILITY)
+    return f"{marks} {in_units(row, 'estimate', unit='%')}".strip()
+
+
+def _estimates(frame: pd.DataFrame, study: Study, labels: list[Column], **options: Any) -> Listing:
+    columns = [
+        *labels,
+        Column("Estimate", _estimate, "key"),
+        *_precision(frame, study),
+        _value("Probability only", "probability_estimate", unit="%"),
+        *([_value("SE", "probability_se")] if frame["probability_se"].notna().any() else []),
+    ]
+    shown = frame.head(MOST_ESTIMATES)
+    notes = {
+        "† Too unreliable to publish.": shown["unreliable"].any(),
+        "‡ Asked only in the opt-in sample, so its bias cannot be checked.": (
+            shown["sample"] == NONPROBABILITY
+        ).any(),
+        f"Estimates from fewer than {FEWEST_RESPONDENTS} respondents are withheld.": (
+            shown["n"] < FEWEST_RESPONDENTS
+        ).any(),
+    }
+    note = " ".join(sentence for sentence, applies in notes.items() if applies)
+    return listing(frame, columns, most=MOST_ESTIMATES, note=note, **options)
+
+
+def _interval_chart(frame: pd.DataFrame) -> Chart | None:
+    """Shares and means fit one axis when each is drawn on the scale of its probability-only estimate."""
+    unit = frame["probability_se"].where(
+        (frame["probability_se"] > 1e-12) & (frame["n"] >= FEWEST_RESPONDENTS)
+    )
+    if unit.isna().all():
+        return None
+    centre, lower, upper = (
+        ((frame[name] - frame["probability_estimate"]) / unit).to_numpy(float)
+        for name in ("estimate", "lower", "upper")
+    )
+
+    def draw(axes: Axes) -> None:
+        rows = np.arange(len(frame))
+        drawn = rows[np.isfinite(centre)]
+        axes.hlines(drawn, -2, 2, color=charts.BAND, linewidth=16)
+        axes.axvline(0, color=charts.GREY, linewidth=0.8)
+        axes.hlines(rows, lower, upper, color=charts.BLUE, linewidth=2)
+        axes.plot(centre, rows, "o", color=charts.BLUE)
+        reach = 1.05 * np.nanmax(np.abs([3, *lower, *upper]))
+        axes.set_xlim(-reach, reach)
+
+    legend = {"Blend, with its interval": charts.BLUE, "Probability only, ± 2 SE": charts.BAND}
+    return charts.row_chart(draw, len(frame), "SEs from probability only", width=210, legend=legend)
+
+
+def estimates_section(study: Study, tables: Tables) -> Section | None:
+    if "estimates" not in tables or tables["estimates"].empty:
+        return None
+    lead = "The blend beside the probability sample alone. Shares are percentages; SE is the standard error."
+    return Section("Estimates", lead, [*_estimate_blocks(study, tables), *_further_blocks(study, tables)])
+
+
+def _estimate_blocks(study: Study, tables: Tables) -> Iterator[Block]:
+    estimates = tables["estimates"]
+    overall = estimates[estimates["by"].isna()]
+    first, rest = overall.iloc[: charts.MOST_CHART_ROWS], overall.iloc[charts.MOST_CHART_ROWS :]
+    yield _estimates(first, study, OUTCOME, chart=_interval_chart(first))
+    if len(rest):
+        yield _estimates(rest, study, OUTCOME, title="More outcomes", folded=len(rest) > 60)
+    names = estimates["by"].dropna().unique()
+    for name in names[:MOST_GROUP_VARIABLES]:
+        rows = estimates[estimates["by"] == name]
+        labels = [*OUTCOME, text("Group", "group"), column("n", "n", count)]
+        yield _estimates(rows, study, labels, title=f"By {name}", folded=True)
+    if len(left_out := names[MOST_GROUP_VARIABLES:]):
+        yield listing(
+            pd.DataFrame({"variable": left_out}), title="More groups, in estimates.csv", folded=True
+        )
+
+
+def _further_blocks(study: Study, tables: Tables) -> Iterator[Block]:
+    quantile = column("Quantile", "quantile", lambda share: f"{100 * share:g}%")
+    estimator = text("Estimator", "estimator")
+    for name, title, labels in (
+        ("quantiles", "Quantiles", [OUTCOME[0], quantile]),
+        ("cross_checks", "Cross-checks from the outcome models", [*OUTCOME, estimator]),
+    ):
+        if name in tables and len(frame := tables[name]):
+            if name == "quantiles":
+                frame = frame[frame["by"].isna()].assign(level=None)
+            columns = [*labels, _value("Estimate", "estimate", "key", unit="%"), *_precision(frame, study)]
+            yield listing(frame, columns, title=title, folded=True)
+
+
+def gains_section(study: Study, tables: Tables) -> Section | None:
+    blocks: list[Block] = []
+    if "gains" in tables and len(gains := tables["gains"]):
+        columns = [
+            *OUTCOME,
+            _value("Probability only", "probability_estimate", unit="%"),
+            _value("Opt-in only", "nonprobability_estimate", unit="%"),
+            _value("Gap", "gap", sign="+"),
+            _value("SE of gap", "gap_se"),
+            column("Opt-in share", "opt_in_share", lambda share: percent(share, 0)),
+            column("Effective size alone", "probability_effective_size", count),
+            column("Effective size blended", "effective_size", count, "key"),
+        ]
+        note = (
+            "A gap of more than about twice its standard error points to bias in the opt-in sample. "
+            "Effective sizes measure sampling error only: they do not count that bias."
+        )
+        blocks.append(listing(gains, columns, note=note))
+    if "blend" in tables:
+        blocks.append(measures(tables["blend"], "The blend"))
+    if "outcome_shares" in tables and len(shares := tables["outcome_shares"]):
+        title = "Evidence of bias that set each opt-in share"
+        blocks.append(listing(shares.dropna(axis="columns", how="all"), title=title, folded=True))
+    lead = "Each sample is weighted to the population on its own; the gap is what weighting did not remove."
+    return Section("What the opt-in sample bought", lead, blocks) if blocks else None

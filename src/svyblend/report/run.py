@@ -1,0 +1,78 @@
+"""The report on one run."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from svyblend.report import diagnostics
+from svyblend.report.blocks import Block, Facts, Section, column, listing, text
+from svyblend.report.estimates import estimates_section, gains_section
+from svyblend.report.formats import heading, plain
+from svyblend.report.page import render_page
+from svyblend.report.statement import statement_section
+from svyblend.report.verdict import run_verdict, worst_first
+from svyblend.stages.base import Tables
+from svyblend.study import Study
+
+
+def render_run_report(study: Study, tables: Tables, provenance: Mapping[str, Any]) -> str:
+    """One HTML file. `tables` includes `checks`; those that hold respondents' records are never fetched.
+
+    `provenance` is shown as it is given: a value as a fact, a mapping as a group of facts, and a list of
+    mappings as a table.
+    """
+    builders = (
+        estimates_section,
+        gains_section,
+        diagnostics.balance_section,
+        diagnostics.overlap_section,
+        diagnostics.weights_section,
+        diagnostics.margins_section,
+        diagnostics.coverage_section,
+        diagnostics.ranking_section,
+        diagnostics.models_section,
+        diagnostics.own_tables_section,
+        _checks_section,
+    )
+    sections = [
+        *(build(study, tables) for build in builders),
+        Section("Provenance", "", list(_provenance_blocks(study, tables, provenance))),
+        statement_section(study, tables),
+    ]
+    subtitle = f"A probability sample and an opt-in sample, blended by the method {study.study.method}"
+    return render_page("Weighting report", study.study.name, subtitle, sections, run_verdict(tables))
+
+
+def _checks_section(study: Study, tables: Tables) -> Section:
+    checks = worst_first(tables["checks"])
+    judged = (checks["kind"] == "threshold") | (checks["status"] != "passed")
+    labels = [column("Check", "check", heading, "text"), text("Of", "subject")]
+    status = column("Result", "status", style="status")
+    levels = [
+        column("Value", "value", style="key"),
+        column("Warns above", "warn"),
+        column("Stops above", "stop"),
+    ]
+    blocks = [listing(checks[judged], [*labels, *levels, status], order="worst")]
+    if len(rest := checks[~judged]):
+        title = f"{len(rest):,} checks of the schema and the invariants passed"
+        blocks.append(listing(rest, [text("Table", "table"), *labels, status], title=title, folded=True))
+    lead = "Thresholds are the statistician's and can be waived with a reason. Invariants cannot."
+    return Section("Checks", lead, blocks)
+
+
+def _provenance_blocks(study: Study, tables: Tables, provenance: Mapping[str, Any]) -> Iterator[Block]:
+    facts = {"Method": study.study.method, "Seed": str(study.study.seed)}
+    groups: list[Block] = []
+    for name, value in provenance.items():
+        if isinstance(value, Mapping):
+            groups.append(Facts({str(key): plain(item) for key, item in value.items()}, heading(name)))
+        elif isinstance(value, list):
+            groups.append(listing(pd.DataFrame(value), title=heading(name)))
+        else:
+            facts[heading(name)] = str(value)
+    yield Facts(facts)
+    yield from groups
+    if "preparation" in tables and len(tables["preparation"]):
+        yield listing(tables["preparation"], title="Changes made to the data", folded=True)

@@ -1,0 +1,204 @@
+"""The methods statement: AAPOR's disclosure items on samples, weighting and precision, from the run."""
+
+from collections.abc import Iterator
+
+from svyblend.disclosure import SampleDisclosure
+from svyblend.report.blocks import Paragraph, Section
+from svyblend.report.formats import count, counted, fixed, series
+from svyblend.report.verdict import sample_sizes
+from svyblend.stages.base import Tables
+from svyblend.stages.settings import Limits
+from svyblend.study import Study
+from svyblend.tables import NONPROBABILITY
+
+# A kind that is not listed here is named as the study names it.
+PSEUDO_WEIGHTS = {
+    "calibrated-kernel": "kernel weighting on a logistic propensity model, then calibration to the "
+    "probability sample's means of the covariates and of the outcomes as predicted from them",
+    "matching": "matching each to the nearest probability respondent by Gower distance and sharing that "
+    "donor's weight among its recipients",
+    "kernel": "kernel weighting, which shares each probability respondent's weight among the opt-in "
+    "respondents with similar propensities",
+    "inverse-odds": "the inverse odds of their propensity to be in the opt-in sample",
+    "inverse-probability": "the inverse of their propensity to be in the opt-in sample",
+    "subclasses": "sharing the probability sample's weight equally within classes of propensity",
+}
+COMPOSITES = {
+    "adaptive": "adaptively: the opt-in sample counts for less where the outcomes show it to be biased",
+    "effective-size": "in proportion to their effective sizes",
+    "small-area": "so that the blend meets small-area estimates from a bivariate Fay-Herriot model",
+}
+MODELS = {
+    "main": "a logistic regression on main effects",
+    "pairwise": "a logistic regression with pairwise interactions",
+    "cbps": "a covariate-balancing propensity score",
+    "mob": "model-based recursive partitioning",
+    "crf": "a conditional inference forest",
+    "gbm": "gradient tree boosting",
+    "mboost": "componentwise model-based boosting",
+}
+CALIBRATIONS = {"raking": "raked", "linear": "calibrated linearly", "logit": "calibrated by bounded logit"}
+
+
+def statement_section(study: Study, tables: Tables) -> Section:
+    given = study.disclosure
+    probability, nonprobability = sample_sizes(tables)
+    parts = {
+        "Study": _stated(
+            {
+                "Sponsor": given.sponsor,
+                "Conducted by": given.conducted_by,
+                "Population": given.population,
+                "Question wording": given.questionnaire,
+            }
+        ),
+        "Probability sample": _probability_sample(study, probability),
+        "Opt-in sample": _opt_in_sample(study, nonprobability),
+        "Data processing": _processing(study, tables),
+        "Weighting": _weighting(study, tables),
+        "Precision": _precision(study, tables),
+        "Limitations": _limitations(tables),
+        "Not stated": _missing(study),
+    }
+    paragraphs = [Paragraph(text, title) for title, part in parts.items() if (text := " ".join(part))]
+    return Section("Methods statement", "", paragraphs)
+
+
+def _stated(items: dict[str, str | None]) -> Iterator[str]:
+    for name, value in items.items():
+        if value:
+            yield f"{name}: {value.strip().removesuffix('.')}."
+
+
+def _fieldwork(given: SampleDisclosure) -> Iterator[str]:
+    dates = given.field_dates
+    when = " to ".join(map(str, dates)) if isinstance(dates, tuple) else dates
+    return _stated({"Recruitment": given.recruitment, "Mode": given.mode, "Field dates": when})
+
+
+def _probability_sample(study: Study, size: int) -> Iterator[str]:
+    design = [
+        word
+        for word, key in (("stratified", study.probability.strata), ("clustered", study.probability.psu))
+        if key
+    ]
+    yield f"{size:,} respondents come from a {', '.join(design)}{' ' * bool(design)}probability sample."
+    yield from _fieldwork(study.disclosure.probability)
+    yield from _stated({"Response rate": study.disclosure.probability.response_rate})
+
+
+def _opt_in_sample(study: Study, size: int) -> Iterator[str]:
+    yield f"{size:,} respondents come from a nonprobability sample; their chances of selection are unknown."
+    if study.nonprobability.vendor:
+        yield "Each vendor's respondents were weighted and judged apart."
+    yield from _fieldwork(study.disclosure.nonprobability)
+
+
+def _processing(study: Study, tables: Tables) -> Iterator[str]:
+    yield from _stated({"Before weighting": study.disclosure.data_quality})
+    if "preparation" in tables:
+        for action, rows in tables["preparation"].groupby("action", sort=False, observed=True):
+            yield f"Changes of the kind “{action}” were made to {series(rows['variable'].dropna().unique())}."
+
+
+def _limits(limits: Limits, whose: str) -> Iterator[str]:
+    bounds = [
+        f"{word} {value:g}" for word, value in (("at least", limits.floor), ("at most", limits.cap)) if value
+    ]
+    if bounds:
+        yield f"{whose} were held to {' and '.join(bounds)} times the mean weight."
+
+
+def _weighting(study: Study, tables: Tables) -> Iterator[str]:
+    if "margin_fit" in tables and len(fit := tables["margin_fit"]):
+        yield (
+            f"The probability sample's base weights were {CALIBRATIONS[study.rake.distance]} to population "
+            f"totals for {series(fit['margin'].unique(), 30)}."
+        )
+        yield from _stated({"Source of the totals": study.disclosure.target_source})
+    else:
+        yield "The probability sample's base weights were not adjusted to population totals."
+    yield from _limits(study.rake, "The weights")
+
+    ranking, settings = tables["feature_ranking"], study.pseudo_weights
+    kept = ranking.loc[ranking["selected"], "variable"]
+    how = PSEUDO_WEIGHTS.get(settings.kind, f"the method {settings.kind}")
+    yield f"Opt-in respondents were weighted by {how}."
+    if (classifier := getattr(settings, "classifier", None)) is not None:
+        yield f"Propensities came from the classifier {type(classifier).__name__}."
+    elif model := getattr(settings, "model", None):
+        yield f"Propensities came from {MODELS.get(model, model)}."
+    if "tuning" in tables and len(tuning := tables["tuning"]) > 1:
+        for chosen in tuning.loc[tuning["chosen"], "setting"].head(1):
+            yield f"Of {len(tuning):,} settings tried, “{chosen}” was chosen."
+    yield f"The covariates were {series(kept, 40)}" + (
+        f", chosen from {len(ranking):,} by XGBoost." if len(kept) < len(ranking) else "."
+    )
+
+    composite = study.composite
+    if (share := getattr(composite, "probability_share", None)) is not None:
+        yield f"The two samples were combined with the probability sample's share set to {share:g}."
+    else:
+        how = COMPOSITES.get(composite.kind, f"by the method {composite.kind}")
+        yield f"The two samples were combined {how}."
+    if "margin_fit" in tables and tables["margin_fit"]["required"].any():
+        yield "The blend was calibrated to the population totals."
+    yield from _limits(composite, "The blended weights")
+    yield f"The software was svyblend, with the method {study.study.method} and the seed {study.study.seed}."
+
+
+def _precision(study: Study, tables: Tables) -> Iterator[str]:
+    final = tables["design_effects"].iloc[-1]
+    yield (
+        f"Kish's design effect from the unequal final weights is {fixed(final['design_effect'])}, "
+        f"an effective size of {count(final['effective_size'])}."
+    )
+    if "replicate_scales" not in tables:
+        yield "No standard errors were computed, so no margin of error should be quoted."
+        return
+    scales = tables["replicate_scales"]
+    kind = {"supplied": "supplied with the probability sample", "jackknife": "from the stratified jackknife"}
+    yield (
+        f"Standard errors come from {counted(len(scales), 'replicate')} "
+        f"{kind.get(study.variance.method, 'from the bootstrap')}, which resample both samples and repeat "
+        "the weighting, with any matches and tuning held fixed. They include the design effect of weighting"
+        f"{' and of clustering' if study.probability.psu else ''}. Intervals are at the "
+        f"{100 * study.estimates.confidence:g}% level, on {count(scales['degrees_of_freedom'].iloc[0])} "
+        "degrees of freedom."
+    )
+    if "estimates" in tables:
+        estimates = tables["estimates"]
+        shares = estimates[estimates["by"].isna() & estimates["level"].notna()].dropna(subset="se")
+        if len(widths := (shares["upper"] - shares["lower"]) / 2):
+            widest = f"±{100 * widths.max():.1f} percentage points"
+            yield f"For the whole population, the largest margin of error of a share is {widest}."
+            yield "Margins of error for groups are larger."
+    yield (
+        "Because part of the sample is opt-in, these are model-based measures of precision. They assume that "
+        "the opt-in respondents were drawn independently and that, after weighting, they answer as the "
+        "population would; bias that remains is not counted."
+    )
+
+
+def _limitations(tables: Tables) -> Iterator[str]:
+    if "estimates" in tables:
+        estimates = tables["estimates"]
+        if len(alone := estimates.loc[estimates["sample"] == NONPROBABILITY, "outcome"].unique()):
+            yield f"Only the opt-in sample was asked {series(alone)}, so bias there cannot be checked."
+    yield (
+        "Like any survey, this one is also subject to errors of coverage, nonresponse and measurement that "
+        "these figures do not measure."
+    )
+
+
+def _missing(study: Study) -> Iterator[str]:
+    given = study.disclosure.model_dump()
+    for sample in ("probability", "nonprobability"):
+        given |= {f"{sample}.{key}": value for key, value in given.pop(sample).items()}
+    if study.rake.targets is None:
+        del given["target_source"]
+    if missing := [key for key, value in given.items() if not value]:
+        yield (
+            "AAPOR's disclosure standards also ask for items that only the researcher knows. Missing "
+            f"from the study's [disclosure] section: {series(missing, len(missing))}."
+        )

@@ -1,0 +1,83 @@
+"""The two answers that open a run's report: are the weights fit to release, and what did opt-in cases buy?"""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from svyblend.report.blocks import Verdict
+from svyblend.report.formats import count, counted, series
+from svyblend.stages.base import Tables
+from svyblend.tables import NONPROBABILITY, PROBABILITY
+
+WORST_FIRST = ("failed", "waived", "warning", "passed")
+MOST_CAUTIONS = 6
+
+
+def worst_first(checks: pd.DataFrame) -> pd.DataFrame:
+    return checks.sort_values("status", key=lambda status: status.map(WORST_FIRST.index), kind="stable")
+
+
+def sample_sizes(tables: Tables) -> tuple[int, int]:
+    sizes = tables["design_effects"].groupby("source", observed=True)["n"].max()
+    return int(sizes[PROBABILITY]), int(sizes[NONPROBABILITY])
+
+
+def run_verdict(tables: Tables) -> Verdict:
+    checks = worst_first(tables["checks"])
+    raised = checks[checks["status"] != "passed"]
+    status = checks["status"].iloc[0]
+    how_many = int((checks["status"] == status).sum())
+    headline = {
+        "passed": "The weights are fit to release",
+        "warning": f"The weights can be released, with {counted(how_many, 'warning')}",
+        "waived": f"The weights can be released only under {counted(how_many, 'waiver')}",
+        "failed": f"The weights are not fit to release: {counted(how_many, 'check')} failed",
+    }[status]
+    cautions = raised["message"].head(MOST_CAUTIONS).tolist()
+    if len(raised) > MOST_CAUTIONS:
+        cautions.append(f"{len(raised) - MOST_CAUTIONS:,} more are under Checks.")
+    probability, nonprobability = sample_sizes(tables)
+    figures = [
+        (count(probability), "probability respondents"),
+        (count(nonprobability), "opt-in respondents"),
+        (f"{len(checks) - len(raised):,} of {len(checks):,}", "checks passed"),
+    ]
+    gains = measured_gains(tables)
+    if len(gains):
+        ratios = (gains["effective_size"] / gains["probability_effective_size"]).sort_values()
+        ends = dict.fromkeys(f"{ratio:.1f}" for ratio in ratios.iloc[[0, -1]])
+        figures.append(("–".join(ends) + "×", "the effective size of the probability sample alone"))
+    sentences = " ".join(_bought(tables, gains, departs="departure" in set(raised["check"])))
+    return Verdict(status, headline, [sentences], cautions, figures)
+
+
+def measured_gains(tables: Tables) -> pd.DataFrame:
+    """The rows of `gains` that have effective sizes, from the least gain to the most."""
+    if "gains" not in tables:
+        return pd.DataFrame()
+    return tables["gains"].dropna(subset=["gain", "effective_size"]).sort_values("gain", kind="stable")
+
+
+def _bought(tables: Tables, gains: pd.DataFrame, *, departs: bool) -> Iterator[str]:
+    if "gains" not in tables or tables["gains"].empty:
+        yield "No outcome was asked in both samples, so the opt-in sample's bias and gain cannot be measured."
+    elif gains.empty:
+        yield "Without standard errors, what the opt-in sample added cannot be measured."
+    else:
+
+        def change(row: pd.Series) -> str:
+            before, after = count(row["probability_effective_size"]), count(row["effective_size"])
+            return f"from {before} to {after} for {row['outcome']}"
+
+        least, most = gains.iloc[0], gains.iloc[-1]
+        if least["outcome"] == most["outcome"]:
+            yield f"The opt-in sample took the effective sample size {change(most)}."
+        else:
+            yield f"At best the opt-in sample took the effective sample size {change(most)};"
+            yield f"at worst, {change(least)}."
+        apart = gains.loc[gains["gap"].abs() > 3 * gains["gap_se"], "outcome"].unique()
+        if len(apart):
+            yield f"Once weighted, the samples differ by over three standard errors on {series(apart, 4)}."
+    if departs:
+        yield "The blend is further from the probability sample than chance allows,"
+        yield "so its bias may outweigh any gain."
