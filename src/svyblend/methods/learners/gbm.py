@@ -144,24 +144,18 @@ class GBMLearner(Learner):
 
 
 @compiled
-def _nearest(outputs: Floats, output: float) -> tuple[int, float]:
-    nearest, least = 0, np.inf
-    for index in range(len(outputs)):
-        gap = abs(outputs[index] - output)
-        nearest, least = (index if gap < least else nearest), min(gap, least)
-    return nearest, least
-
-
-@compiled
 def _find_leaves(by_row: Singles, rounding: float, most: int, leaf: Ints) -> Floats:
     """A tree's distinct outputs. Fills `leaf` with each row's place among them."""
-    outputs, found = np.full(most, np.inf), 0
-    for row in range(len(by_row)):
-        nearest, gap = _nearest(outputs, by_row[row])
-        if gap > rounding and found < most:
-            outputs[found], nearest = by_row[row], found
+    outputs, found = np.empty(most), 0
+    leaf[:] = most
+    for first in range(len(by_row)):
+        if leaf[first] == most:
+            output = outputs[found] = by_row[first]
+            for row in range(len(by_row)):
+                leaf[row] = found if abs(by_row[row] - output) <= rounding else leaf[row]
             found += 1
-        leaf[row] = nearest
+            if found == most:
+                break
     return outputs[:found]
 
 
@@ -169,12 +163,14 @@ def _find_leaves(by_row: Singles, rounding: float, most: int, leaf: Ints) -> Flo
 def _newton_steps(
     leaf: Ints, leaves: int, gradients: Singles, curvatures: Floats, shrinkage: float
 ) -> Floats:
-    steps, curvature = np.zeros(leaves), np.full(leaves, 1e-300)
+    # Four running sums a leaf, so that a row need not wait for the one before.
+    sums, steps = np.zeros((leaves, 4, 2)), np.empty(leaves)
     for row in range(len(leaf)):
-        steps[leaf[row]] -= gradients[row]
-        curvature[leaf[row]] += curvatures[row]
+        sums[leaf[row], row & 3, 0] -= gradients[row]
+        sums[leaf[row], row & 3, 1] += curvatures[row]
     for index in range(leaves):
-        steps[index] = max(-LONGEST_STEP, min(shrinkage * steps[index] / curvature[index], LONGEST_STEP))
+        step = shrinkage * sums[index, :, 0].sum() / (sums[index, :, 1].sum() + 1e-300)
+        steps[index] = max(-LONGEST_STEP, min(step, LONGEST_STEP))
     return steps
 
 
@@ -202,4 +198,8 @@ def _advance(
 @compiled
 def _add_steps(by_row: Singles, outputs: Floats, steps: Floats, log_odds: Floats) -> None:
     for row in range(len(by_row)):
-        log_odds[row] += steps[_nearest(outputs, by_row[row])[0]]
+        nearest, least = 0, np.inf
+        for index in range(len(outputs)):
+            gap = abs(outputs[index] - by_row[row])
+            nearest, least = (index if gap < least else nearest), min(gap, least)
+        log_odds[row] += steps[nearest]

@@ -1,0 +1,77 @@
+"""The small penalised least-squares models among which componentwise boosting chooses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, optimize, sparse
+
+from svyblend.methods.arrays import Floats
+from svyblend.methods.design import Block, Design
+
+FREEDOM = 4
+INNER_KNOTS = 20
+SPLINE_WIDTH = INNER_KNOTS + 4
+
+
+def spline_blocks(position: Floats, *, gaps: bool) -> list[Block]:
+    """Cubic B-splines on evenly spaced knots from 0 to 1, level beyond them, and a dummy for gaps.
+
+    A row touches four neighbouring splines, so block r holds those whose number leaves r when divided by 4.
+    """
+    missing = np.isnan(position)
+    scaled = np.where(missing, 0, position).clip(0, 1) * (INNER_KNOTS + 1)
+    first = np.minimum(scaled.astype(np.int8), INNER_KNOTS)
+    ahead = scaled - first
+    behind = 1 - ahead
+    heights = [behind**3, 4 - 3 * ahead**2 * (1 + behind), 4 - 3 * behind**2 * (1 + ahead), ahead**3]
+    blocks = []
+    for remainder in range(4):
+        offset = (remainder - first) % 4
+        codes = np.where(missing, -1, (first + offset) // 4)
+        blocks.append(Block(codes, SPLINE_WIDTH // 4, np.choose(offset, heights) / 6))
+    return [*blocks, Block.of_numbers(missing.astype(np.float64))] if gaps else blocks
+
+
+@dataclass(frozen=True)
+class Smoother:
+    """A base learner in the basis where its Gram matrix and its penalty are both diagonal.
+
+    With t the residuals' totals in that basis, its coefficients there are `inverse * t`, and the residuals'
+    sum of squares falls by the sum of `gain * t**2`.
+    """
+
+    basis: sparse.csr_array
+    inverse: Floats
+    gain: Floats
+
+    @classmethod
+    def of(cls, blocks: Sequence[Block], weights: Floats) -> "Smoother":
+        """One block gets a ridge if it has more than `FREEDOM` columns in use; several are a P-spline."""
+        design, shares = Design.of(blocks), weights / weights.sum()
+        if len(blocks) == 1:
+            squares = Design(design.starts, design.columns, design.values**2, design.width)
+            gram, penalty, freedom = squares.totals(shares), np.ones(design.width), FREEDOM
+            basis = sparse.eye_array(design.width, format="csr")
+        else:
+            numbers = np.arange(SPLINE_WIDTH).reshape(-1, 4).T.ravel()
+            differences = np.zeros((SPLINE_WIDTH - 2, design.width))
+            differences[:, :SPLINE_WIDTH] = np.diff(np.eye(SPLINE_WIDTH), 2, axis=0)[:, numbers]
+            full_gram = design.gram(shares)
+            gram, vectors = linalg.eigh(full_gram, full_gram + differences.T @ differences)
+            penalty, freedom = np.where(gram < 1 - 1e-11, 1 - gram, 0), FREEDOM + design.width - SPLINE_WIDTH
+            basis = sparse.csr_array(vectors)
+        used, inverse = gram > 1e-13, np.zeros(len(gram))
+        gram_used, penalty = gram[used], penalty[used]
+        inverse[used] = 1 / (gram_used + _strength(gram_used, penalty, freedom) * penalty)
+        return cls(basis, inverse / weights.sum(), inverse * (2 - gram * inverse) / weights.sum())
+
+
+def _strength(gram: Floats, penalty: Floats, freedom: int) -> float:
+    """The multiple of the penalty at which the hat matrix S has trace(2S - S'S) equal to `freedom`."""
+
+    def excess(log_strength: float) -> float:
+        kept = gram / (gram + np.exp(log_strength) * penalty)
+        return float(kept @ (2 - kept)) - freedom
+
+    return float(np.exp(optimize.brentq(excess, -60, 60))) if len(gram) > freedom else 0.0

@@ -1,0 +1,145 @@
+"""Componentwise boosting of the binomial likelihood (Bühlmann and Hothorn 2007)."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from svyblend.errors import InputError, Problem
+from svyblend.methods.arrays import Floats, Kind
+from svyblend.methods.design import Block, Design, intercept
+from svyblend.methods.learners.base import Learner
+from svyblend.methods.learners.base_learners import FREEDOM, Smoother, spline_blocks
+from svyblend.methods.learners.bins import Cells
+from svyblend.methods.learners.logistic import weighted_encoder
+
+BASE_LEARNERS = ("linear", "spline", "pairwise")
+MOST_ENTRIES = 110_000_000
+MOST_COLUMNS = 2_000_000
+
+Term = tuple[str, tuple[int, ...]]
+
+
+class MBoostLearner(Learner):
+    """Each step fits every base learner to the residuals and adds `step_size` times the best one."""
+
+    nested = "steps"
+
+    def __init__(
+        self,
+        kinds: Sequence[Kind] | None = None,
+        steps: int = 250,
+        step_size: float = 0.1,
+        base_learners: Sequence[str] = BASE_LEARNERS,
+    ) -> None:
+        self.kinds = kinds
+        self.steps = steps
+        self.step_size = step_size
+        self.base_learners = base_learners
+
+    def _fit(self, covariates: Floats, member: Floats, weights: Floats) -> None:
+        if not self.base_learners or not set(self.base_learners) <= set(BASE_LEARNERS):
+            raise ValueError(f"base_learners must be some of {', '.join(BASE_LEARNERS)}.")
+        cells = Cells.of(covariates, member, weights)
+        covariates, sizes = covariates[cells.example], cells.members + cells.others
+        self.encoder_ = weighted_encoder(covariates, self.kinds_, sizes)
+        self.ranges_ = np.fmin.reduce(covariates), np.fmax.reduce(covariates)
+        self.terms_ = self._choose_terms(covariates)
+        self.start_ = cells.log_odds
+        self._boost(self._blocks(covariates), cells.members, sizes)
+
+    def _choose_terms(self, covariates: Floats) -> list[Term]:
+        terms: list[Term] = [("intercept", ())]
+        for index, (column, kind) in enumerate(zip(covariates.T, self.kinds_, strict=True)):
+            smooth = kind == "numeric" and len(np.unique(column[~np.isnan(column)])) > FREEDOM
+            if "spline" in self.base_learners and smooth:
+                terms.append(("spline", (index,)))
+            if "linear" in self.base_learners or ("spline" in self.base_learners and not smooth):
+                terms.append(("linear", (index,)))
+        if "pairwise" in self.base_learners:
+            terms += [("pairwise", pair) for pair in combinations(range(len(self.kinds_)), 2)]
+        return terms
+
+    def _main_blocks(self, covariates: Floats) -> list[Block]:
+        """Level 0 gets a dummy too, so that the ridge treats all levels alike."""
+        mains = self.encoder_.blocks(covariates)
+        return [
+            block if kind == "numeric" else Block(block.codes + 1, block.width + 1)
+            for block, kind in zip(mains, self.kinds_, strict=True)
+        ]
+
+    def _term_blocks(self, term: Term, covariates: Floats, mains: list[Block]) -> list[Block]:
+        match term:
+            case "spline", (index,):
+                low, high = (ends[index] for ends in self.ranges_)
+                return spline_blocks(
+                    (covariates[:, index] - low) / (high - low), gaps=self.encoder_.gaps[index]
+                )
+            case "linear", (index,):
+                return [mains[index]]
+            case "pairwise", (left, right):
+                return [mains[left].crossed(mains[right])]
+        return [intercept(len(covariates))]
+
+    def _blocks(self, covariates: Floats) -> list[list[Block]]:
+        mains = self._main_blocks(covariates)
+        entries = len(covariates) * sum(4 if kind == "spline" else 1 for kind, _ in self.terms_)
+        pairs = (indexes for kind, indexes in self.terms_ if kind == "pairwise")
+        if entries > MOST_ENTRIES or sum(mains[a].width * mains[b].width for a, b in pairs) > MOST_COLUMNS:
+            raise InputError(
+                Problem(
+                    "too-many-terms",
+                    f"{len(self.terms_):,} base learners on {len(covariates):,} rows need too much memory.",
+                    "Merge levels, set max_variables under [select], or use kw-gbm.",
+                )
+            )
+        return [self._term_blocks(term, covariates, mains) for term in self.terms_]
+
+    def _boost(self, blocks: list[list[Block]], members: Floats, sizes: Floats) -> None:
+        smoothers = [Smoother.of(its_blocks, sizes) for its_blocks in blocks]
+        design = Design.of([block for its_blocks in blocks for block in its_blocks])
+        to_bases = sparse.block_diag([smoother.basis.T for smoother in smoothers], format="csr")
+        gain = np.concatenate([smoother.gain for smoother in smoothers])
+        edges = np.cumsum([0, *(len(smoother.gain) for smoother in smoothers)])
+        log_odds = np.full(len(sizes), self.start_)
+        self.path_: list[tuple[int, Floats]] = []
+        for _ in range(self.steps):
+            residuals = members - sizes / (1 + np.exp(-log_odds))
+            totals = to_bases @ design.totals(residuals)
+            best = int(np.add.reduceat(gain * totals**2, edges[:-1]).argmax())
+            fit = smoothers[best].basis @ (smoothers[best].inverse * totals[edges[best] : edges[best + 1]])
+            self.path_.append((best, self.step_size * fit))
+            _add(blocks[best], self.path_[-1][1], log_odds)
+
+    def _staged(self, covariates: Floats, stops: Sequence[int]) -> Iterator[Floats]:
+        mains, log_odds = self._main_blocks(covariates), np.full(len(covariates), self.start_)
+        for done, stop in zip([0, *stops], stops, strict=False):
+            sums: dict[int, Floats] = {}
+            for term, step in self.path_[done:stop]:
+                sums[term] = sums.get(term, 0) + step
+            for term, coefficients in sums.items():
+                _add(self._term_blocks(self.terms_[term], covariates, mains), coefficients, log_odds)
+            yield expit(log_odds)
+
+    def parameters(self, names: Sequence[str]) -> list[tuple[str, float]]:
+        """The share of the steps that went to each base learner that was ever chosen."""
+        counts = np.bincount([term for term, _ in self.path_], minlength=len(self.terms_)).tolist()
+        return [
+            (
+                f"share of steps: {kind} {':'.join(names[index] for index in indexes)}".strip(),
+                count / self.steps,
+            )
+            for (kind, indexes), count in zip(self.terms_, counts, strict=True)
+            if count
+        ]
+
+
+def _add(blocks: Sequence[Block], coefficients: Floats, log_odds: Floats) -> None:
+    start = 0
+    for block in blocks:
+        # Code -1 finds the zero at the end.
+        by_row = np.append(coefficients[start : start + block.width], 0).take(block.codes)
+        log_odds += by_row if block.values is None else by_row * block.values
+        start += block.width
