@@ -80,6 +80,7 @@ def _validate_settings(study: Study) -> ValidateSettings:
         nonprobability=_part(study.nonprobability, NonprobabilityColumns),
         covariates=study.covariates,
         outcomes=study.outcomes,
+        prepare=study.prepare,
         groups=study.estimates.by,
         targets=targets
         if isinstance(targets.targets, dict)

@@ -19,7 +19,9 @@ from svyblend.stages.settings import EstimateSettings, RakeSettings, SelectSetti
 from svyblend.stages.validate.settings import (
     Declaration,
     NonprobabilitySection,
+    Preparation,
     ProbabilitySection,
+    Reading,
     TargetSettings,
 )
 from svyblend.study_errors import explain
@@ -41,11 +43,13 @@ class StudySection(Settings):
         return method
 
 
-class RakeSection(RakeSettings, TargetSettings):
+class RakeSection(RakeSettings, Reading, TargetSettings):
     @model_validator(mode="after")
     def _needs_targets(self) -> Self:
         if self.targets is None:
-            self.refuse_unused(["missing", "population"], "without targets")
+            self.refuse_unused(["missing", "population", "pool_below"], "without targets")
+        if not isinstance(self.targets, Path):
+            self.refuse_unused(["sheet", "encoding", "decimal"], "without a targets file")
         return self
 
 
@@ -59,6 +63,8 @@ class Study(Settings):
     """Variables asked in both samples, each `"nominal"`, `"numeric"` or `{ ordinal = [levels] }`."""
     outcomes: dict[str, Declaration] = {}
     """Variables to estimate, asked in one sample or both, declared in the same way."""
+    prepare: dict[str, Preparation] = {}
+    """Changes to a variable before it is used, each recorded with its count in the table `preparation`."""
     rake: RakeSection = RakeSection()
     select: SelectSettings = SelectSettings()
     pseudo_weights: PseudoWeightSettings = Field(default_factory=dict)  # type: ignore[arg-type]

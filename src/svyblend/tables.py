@@ -34,6 +34,11 @@ TABLES = (
     _table("raw_probability", "ingest", "The probability file as read.", "", "the file's columns"),
     _table("raw_nonprobability", "ingest", "The nonprobability file as read.", "", "the file's columns"),
     _table("raw_targets", "ingest", "The targets file as read.", "", "the file's columns"),
+    _table("raw_variable_labels", "ingest", "The files' labels for their columns.", "file column label"),
+    _table("raw_value_labels", "ingest", "The files' labels for their codes.", "file column code label"),
+    _table("raw_missing_codes", "ingest", "Codes that a file declares missing.", "file column code"),
+    _table("raw_missing_ranges", "ingest", "Ranges that a file declares missing.", "file column low high"),
+    _table("raw_notation", "ingest", "How each text file writes numbers.", "file decimal separator"),
     _table(
         "respondents",
         "validate",

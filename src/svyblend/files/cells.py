@@ -1,0 +1,71 @@
+"""One spelling for a cell, however its file stored it."""
+
+import re
+import unicodedata
+from datetime import datetime, time
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)")
+WHOLE_WITH_ZEROS = r"^(-?[0-9]+)\.0+$"
+_LOOKALIKES = str.maketrans("\u2010\u2011\u2012–\u2014−\u2018’\u201c\u201d", "------''\"\"", "\u200b\ufeff")
+_TRUTH = {"true": "1", "false": "0"}
+
+
+def cell_text(value: Any) -> str:
+    """1, 1.0 and " 1.0" all give "1". An empty cell gives ""."""
+    if isinstance(value, str):
+        return _tidy(value)
+    if isinstance(value, float | np.floating | Decimal):
+        if value != value:
+            return ""
+        return str(int(value)) if float(value).is_integer() else str(value)
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    if isinstance(value, bytes):
+        return _tidy(value.decode(errors="replace"))
+    return "" if value is None else str(value)
+
+
+@lru_cache(maxsize=1 << 16)
+def _tidy(text: str) -> str:
+    return re.sub(WHOLE_WITH_ZEROS, r"\1", " ".join(text.split()))
+
+
+@lru_cache(maxsize=1 << 16)
+def match_key(text: str) -> str:
+    """Equal for spellings of one answer: other letter case, dashes or quotes, or 02 for 2."""
+    key = unicodedata.normalize("NFC", text).translate(_LOOKALIKES).casefold()
+    if NUMBER.fullmatch(key):
+        whole, _, fraction = key.lstrip("+-").partition(".")
+        digits = f"{whole.lstrip('0') or 0}.{fraction}".rstrip("0").rstrip(".")
+        return f"-{digits}" if key[0] == "-" and digits != "0" else digits
+    return _TRUTH.get(key) or re.sub(r" ?- ?", "-", key)
+
+
+def key_of(value: Any) -> str:
+    return match_key(cell_text(value))
+
+
+@lru_cache(maxsize=1 << 16)
+def name_key(name: str) -> str:
+    """Equal for spellings of one column's name: `Age group` and `age_group`."""
+    return re.sub(
+        r"[\s_-]+", "_", unicodedata.normalize("NFC", name).translate(_LOOKALIKES).strip().casefold()
+    )
+
+
+def number_in(text: str) -> float | None:
+    return float(text) if NUMBER.fullmatch(text) else None
+
+
+@lru_cache(maxsize=1 << 16)
+def natural_order(key: str) -> tuple:
+    """Numbers by value, then words, with `wave 2` before `wave 10`."""
+    if (number := number_in(key)) is not None:
+        return 0, number, key
+    parts = re.split(r"([0-9]{1,18})", key)
+    return 1, [int(part) if index % 2 else part for index, part in enumerate(parts)], key

@@ -1,0 +1,121 @@
+"""Reading one sample's column of levels."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from svyblend.files.cells import NUMBER, cell_text, match_key
+from svyblend.files.limits import MOST_LEVELS, MOST_NUMERIC_GROUPS
+from svyblend.methods.arrays import Floats, Ints
+from svyblend.stages.validate.coding import Recoder, Source
+from svyblend.stages.validate.numeric import read_numbers
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A sample's answers before they are matched with the other sample's."""
+
+    source: Source
+    codes: Ints
+    texts: list[str]
+    """By code; "" for no answer. Several codes may have one text."""
+    counts: list[int]
+
+    def rows_by_text(self) -> Counter[str]:
+        rows: Counter[str] = Counter()
+        for text, count in zip(self.texts, self.counts, strict=True):
+            if text and count:
+                rows[text] += count
+        return rows
+
+
+def read_answers(source: Source, most_levels: int = MOST_LEVELS) -> Answers | None:
+    """None where a problem stops the reading."""
+    found = source.sample.distinct(source.place)
+    counts = found.counts().tolist()
+    if (levels := len(counts) - counts.count(0)) > most_levels:
+        message = f"It has {levels:,} levels; the limit is {most_levels:,}."
+        source.problem(
+            "too-large", message, "Declare it numeric, band it, or leave it out.", len(found.codes)
+        )
+        return None
+    texts = [
+        cell_text(value) if count else ""
+        for value, count in zip(found.values.to_pylist(), counts, strict=True)
+    ]
+    if source.sample.codebook.notation.decimal == ",":
+        texts = [cell_text(re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", text)) for text in texts]
+    if source.labels or source.missing or source.missing_elsewhere or source.recodes:
+        texts = _decoded(source, texts, counts)
+    answers = Answers(source, found.codes, texts, counts)
+    _refuse_twin_numbers(answers)
+    return answers
+
+
+def _decoded(source: Source, texts: list[str], counts: list[int]) -> list[str]:
+    labels = source.labels
+    names = labels.as_labels(texts) if source.borrowed else [labels.label(text) for text in texts]
+    recode, missing = Recoder(source.recodes, labels), source.missing | source.missing_elsewhere
+    levels, unclear, labelled = [], {}, 0
+    all_codes = all(match_key(text) in labels.by_code for text in texts if text)
+    for text, name, count in zip(texts, names, counts, strict=True):
+        if not text or source.is_missing(text, name, missing):
+            source.change("missing", name, count if text else 0)
+            levels.append("")
+            continue
+        levels.append(level := recode(name))
+        labelled += count * (name != text)
+        source.change("recode", f"{name} to {level}", count * (level != name))
+        if source.borrowed and name == text and match_key(level) not in recode.made:
+            key = match_key(text)
+            if key in labels.shared or (all_codes and match_key(labels.label(text)) != key):
+                unclear[text] = count
+    source.change("label", "the other file's value labels" if source.borrowed else "value labels", labelled)
+    if unclear:
+        message = "By the other file's value labels, this answer could stand for more than one code."
+        hint = f"Say which with [prepare.{source.name}] recode."
+        source.problem("level-ambiguous", message, hint, sum(unclear.values()), sorted(unclear))
+    return levels
+
+
+def _refuse_twin_numbers(answers: Answers) -> None:
+    """Within one file, 02 and 2 may be one code typed twice or two codes."""
+    spellings: dict[str, set[str]] = {}
+    for text in answers.texts:
+        if NUMBER.fullmatch(text):
+            spellings.setdefault(match_key(text), set()).add(text)
+    if twins := sorted(text for group in spellings.values() if len(group) > 1 for text in group):
+        rows = answers.rows_by_text()
+        message = "One number is written in two ways, which may be one level or two."
+        hint = f"Merge them, or name them apart, with [prepare.{answers.source.name}] recode."
+        answers.source.problem("level-ambiguous", message, hint, sum(rows[text] for text in twins), twins)
+
+
+def banded_answers(source: Source, bands: dict[str, float]) -> Answers:
+    """A file that already holds the bands' names is read too."""
+    names = sorted(bands, key=bands.__getitem__)
+    values = read_numbers(source, {match_key(cell_text(name)): low for name, low in bands.items()})
+    known = ~np.isnan(values)
+    codes = np.where(known, np.searchsorted([bands[name] for name in names], values, side="right") - 1, -1)
+    if (below := known & (codes < 0)).any():
+        hint = f"Add a band, or list the value under [prepare.{source.name}] missing."
+        examples = map(cell_text, np.unique(values[below]))
+        source.problem("below-bands", "The value is below the lowest band.", hint, below.sum(), examples)
+    counts = np.bincount(codes[codes >= 0], minlength=len(names)).tolist()
+    for name, count in zip(names, counts, strict=True):
+        source.change("band", name, count)
+    return Answers(source, codes, [cell_text(name) for name in names], counts)
+
+
+def numbers_as_answers(source: Source, values: Floats) -> Answers | None:
+    known = ~np.isnan(values)
+    numbers, counts = np.unique(values[known], return_counts=True)
+    if len(numbers) > MOST_NUMERIC_GROUPS:
+        message = f"It has {len(numbers):,} values; a number can form at most {MOST_NUMERIC_GROUPS} groups."
+        hint = f'Band it as a new variable: [prepare.NAME] with column = "{source.name}" and bands.'
+        source.problem("too-large", message, hint, known.sum())
+        return None
+    codes = np.where(known, np.searchsorted(numbers, values), -1)
+    return Answers(source, codes, [cell_text(number) for number in numbers], counts.tolist())

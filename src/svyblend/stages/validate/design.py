@@ -1,0 +1,79 @@
+"""The design columns: base weights, strata, PSUs, vendors and supplied replicate weights."""
+
+import numpy as np
+
+from svyblend.errors import suggest
+from svyblend.files.cells import cell_text
+from svyblend.files.limits import MOST_ROWS
+from svyblend.methods.arrays import Floats, Ints
+from svyblend.stages.validate.answers import read_answers
+from svyblend.stages.validate.coding import Labels, Source
+from svyblend.stages.validate.levels import level_codes, natural_levels
+from svyblend.stages.validate.numeric import read_numbers
+from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.settings import ProbabilityColumns
+
+
+def base_weights(sample: Sample, settings: ProbabilityColumns) -> Floats:
+    """Under the policy `drop`, the rows without a usable weight leave the sample here."""
+    place = sample.require(settings.weight, "weight column")
+    if place is None:
+        return np.ones(len(sample))
+    source = Source(settings.weight, sample, place, missing=sample.declared_missing(place))
+    weights = read_numbers(source)
+    faults = {"empty": np.isnan(weights), "zero": weights == 0, "negative": weights < 0}
+    usable = weights > 0
+    if usable.all():
+        return weights
+    drop = settings.bad_weights == "drop" and usable.any()
+    for fault, rows in faults.items():
+        if drop:
+            source.change("drop", f"{fault} base weight", rows.sum())
+        elif rows.any():
+            hint = 'Correct it, or leave such rows out with [probability] bad_weights = "drop".'
+            ids = (f"id {text}" for text in sample.ids.filter(rows)[:8].to_pylist())
+            source.problem("bad-weight", f"The base weight is {fault}.", hint, rows.sum(), ids)
+    if not drop:
+        return np.where(usable, weights, 1.0)
+    sample.keep(usable)
+    return weights[usable]
+
+
+def design_column(sample: Sample, name: str | None, role: str) -> tuple[Ints, tuple[str, ...]]:
+    """Codes and levels; no levels where the study names no column."""
+    place = None if name is None else sample.require(name, f"{role} column")
+    if name is None or place is None:
+        return np.full(len(sample), -1, np.int32), ()
+    # Strata and PSUs keep their codes, whose order decides which strata are neighbours.
+    labels = Labels(sample.labels(place) if role == "vendor" else {})
+    source = Source(name, sample, place, labels, missing=sample.declared_missing(place))
+    answers = read_answers(source, MOST_ROWS)
+    assert answers is not None
+    names = natural_levels([answers])
+    levels = tuple(names.values())
+    codes = level_codes(answers, levels, {key: place for place, key in enumerate(names)}, False)
+    if empty := (codes < 0).sum():
+        source.problem("design-missing", f"The {role} is empty.", f"Give every row its {role}.", empty)
+    return codes, levels
+
+
+def supplied_replicates(sample: Sample, settings: ProbabilityColumns) -> dict[str, Floats]:
+    places: list[int] = []
+    for pattern in settings.replicate_weights:
+        exact = sample.find(pattern)
+        found = sample.matching(pattern) if exact is None else [exact]
+        places += [place for place in found if place != sample.find(settings.weight)]
+        if not found:
+            message, hint = "No column matches this replicate weight.", suggest(pattern, sample.names)
+            sample.findings.problem("column-absent", message, hint, sample.source, pattern)
+    replicates = {}
+    for place in dict.fromkeys(places):
+        source = Source(sample.names[place], sample, place)
+        replicates[source.name] = weights = read_numbers(source)
+        if (bad := ~(weights >= 0)).any():
+            message, hint = (
+                "The replicate weight is empty or negative.",
+                "Use 0 for a row that it leaves out.",
+            )
+            source.problem("bad-weight", message, hint, bad.sum(), map(cell_text, np.unique(weights[bad])))
+    return replicates

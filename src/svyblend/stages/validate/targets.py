@@ -1,0 +1,178 @@
+"""The raking targets, as totals that agree from margin to margin."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from statistics import median_low
+
+import numpy as np
+import pandas as pd
+
+from svyblend.files.cells import cell_text, match_key, name_key
+from svyblend.files.codebook import stored_codebook
+from svyblend.files.numbers import parse_numbers
+from svyblend.stages.validate.findings import Findings
+from svyblend.stages.validate.sample import distinct, is_numeric
+from svyblend.stages.validate.settings import TARGET_COLUMNS, TargetSettings
+
+TARGETS = "targets"
+MOST_ROUNDING_OF_SHARES = Decimal("0.03")
+MOST_ROUNDING_OF_TOTALS = Decimal("0.005")
+LEAST_ROUNDING = Decimal("0.0001")
+
+
+@dataclass
+class Margin:
+    """Decimals, so that 48.3% and 0.483 give the very same total."""
+
+    name: str
+    values: dict[str, Decimal] = field(default_factory=dict)
+    says_shares: bool = False
+    sound: bool = True
+
+    @property
+    def total(self) -> Decimal:
+        return sum(self.values.values(), Decimal())
+
+    def rounding(self, most: Decimal) -> Decimal:
+        """How far the sum can be off if each value was rounded to its last digit."""
+        last_digit = min(
+            int(value.normalize().as_tuple().exponent) for value in self.values.values() if value
+        )
+        error = len(self.values) * Decimal(10) ** last_digit / 2
+        return min(max(error, LEAST_ROUNDING * self.total), most * self.total)
+
+    def sums_to(self, whole: int) -> bool:
+        return abs(self.total - whole) <= self.rounding(MOST_ROUNDING_OF_SHARES)
+
+
+def read_targets(
+    tables: Mapping[str, pd.DataFrame], settings: TargetSettings, base_total: float, findings: Findings
+) -> list[Margin]:
+    if isinstance(settings.targets, dict):
+        rows = [
+            (name, cell_text(level), value, False)
+            for name, levels in settings.targets.items()
+            for level, value in (levels.items() or [("", np.nan)])
+        ]
+    elif "raw_targets" in tables:
+        rows = _file_rows(tables, settings, findings)
+    else:
+        return []
+    margins = _grouped(rows, findings)
+    _reconcile([margin for margin in margins if margin.sound], settings.population, base_total, findings)
+    return margins
+
+
+def _file_rows(
+    tables: Mapping[str, pd.DataFrame], settings: TargetSettings, findings: Findings
+) -> list[tuple[str, str, float, bool]]:
+    frame = tables["raw_targets"]
+    by_key = {name_key(str(name)): name for name in frame.columns}
+    named = {
+        role: next((by_key[key] for key in keys if key in by_key), None)
+        for role, keys in TARGET_COLUMNS.items()
+    }
+    amount = named["total"] or named["share"]
+    if not (named["variable"] and named["level"] and amount and len(frame)):
+        message = f"It needs rows under the columns variable, level and total (or share); it has {', '.join(by_key)}."
+        findings.problem("column-absent", message, "Write one row a level, as in sex,Female,130000.", TARGETS)
+        return []
+    names, levels, written = (
+        [cell_text(cell) for cell in frame[name].tolist()]
+        for name in (named["variable"], named["level"], amount)
+    )
+    if is_numeric(frame[amount]):
+        values = frame[amount].to_numpy(np.float64, na_value=np.nan)
+    else:
+        found = distinct(frame[amount])
+        parsed = parse_numbers(found.values, stored_codebook(tables, TARGETS, settings.decimal).notation)
+        if parsed.doubtful:
+            message = (
+                f"It is unclear whether the point or the comma is the decimal mark in {parsed.doubtful[0]}."
+            )
+            findings.problem(
+                "number-ambiguous", message, 'Set [rake] decimal = "." or ",".', TARGETS, amount, len(frame)
+            )
+            return []
+        values = found.spread(parsed.values, np.nan)
+    rows, name = [], ""
+    for given, level, value, text in zip(names, levels, values.tolist(), written, strict=True):
+        name = given or name  # People name the variable only on its first row.
+        if level or text:
+            rows.append((name, level, value, amount != named["total"] or "%" in text))
+    return rows
+
+
+def _grouped(rows: list[tuple[str, str, float, bool]], findings: Findings) -> list[Margin]:
+    margins: dict[str, Margin] = {}
+    seen = set()
+    for name, level, value, is_share in rows:
+        margin = margins.setdefault(name_key(name), Margin(name))
+        margin.says_shares |= is_share
+        if not (name and level):
+            message, hint = "A row lacks its variable or its level.", "Fill it in, or remove the row."
+        elif not 0 <= value < np.inf:
+            message, hint = f"The target for {level!r} is not a number of 0 or more.", "Correct it."
+        elif (name_key(name), match_key(level)) in seen:
+            message, hint = f"The level {level!r} has two targets.", "Keep one."
+        else:
+            seen.add((name_key(name), match_key(level)))
+            margin.values[level] = Decimal(repr(value))
+            continue
+        findings.problem("target-invalid", message, hint, TARGETS, name or None, 1)
+        margin.sound = False
+    for margin in margins.values():
+        if margin.sound and not margin.total:
+            findings.problem(
+                "target-invalid", "All its targets are 0.", "Correct them.", TARGETS, margin.name
+            )
+            margin.sound = False
+        elif margin.sound:
+            _drop_total_row(margin, findings)
+    return [margins[key] for key in sorted(margins)]
+
+
+def _drop_total_row(margin: Margin, findings: Findings) -> None:
+    for level, value in list(margin.values.items()):
+        if (
+            match_key(level) in ("total", "sum")
+            and abs(margin.total - 2 * value) <= value * MOST_ROUNDING_OF_SHARES
+        ):
+            del margin.values[level]
+            findings.change(TARGETS, margin.name, "drop", "the row of its total", 1)
+
+
+def _reconcile(
+    margins: list[Margin], population: float | None, base_total: float, findings: Findings
+) -> None:
+    """Turn shares into totals, and take up rounding so that all margins have one sum."""
+    # Totals of 100 are percentages only where the population is plainly larger.
+    large = max([population or base_total, *(margin.total for margin in margins)]) > 1000 or population
+    totals = []
+    for margin in margins:
+        if margin.sums_to(1) or (margin.sums_to(100) and (margin.says_shares or large)):
+            margin.says_shares = True
+        elif margin.says_shares or margin.total < 1:
+            message = f"Its shares add up to {margin.total.normalize():f}, not to 1 or 100%."
+            findings.problem(
+                "targets-disagree", message, "Look for a missing or mistyped level.", TARGETS, margin.name
+            )
+            margin.sound = False
+        else:
+            totals.append(margin)
+    sums = [margin.total for margin in totals]
+    common = median_low(sums) if sums and not population else Decimal(repr(population or base_total))
+    slack = max((margin.rounding(MOST_ROUNDING_OF_TOTALS) for margin in totals), default=0)
+    if any(abs(total - common) > slack for total in sums):
+        listed = [f"{margin.name} {margin.total.normalize():,f}" for margin in totals]
+        listed += [f"[rake] population {common.normalize():,f}"] if population else []
+        message = f"The margins add up to different totals: {'; '.join(listed)}."
+        findings.problem("targets-disagree", message, "Correct them, or give the targets as shares.", TARGETS)
+    for margin in margins:
+        total = margin.total
+        if margin.sound and total != common:
+            if margin.says_shares or abs(total / common - 1) > 1e-12:
+                detail = f"{'shares' if margin.says_shares else 'totals'} adding to {total:,.10g}, to {common:,.10g}"
+                findings.change(TARGETS, margin.name, "rescale", detail, len(margin.values))
+            margin.values = {level: value / total * common for level, value in margin.values.items()}

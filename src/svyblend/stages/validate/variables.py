@@ -1,0 +1,222 @@
+"""A study's variables, each read once from both samples."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from svyblend.errors import suggest
+from svyblend.files.cells import cell_text, match_key, name_key
+from svyblend.methods.arrays import Kind
+from svyblend.stages.validate.answers import Answers, banded_answers, numbers_as_answers, read_answers
+from svyblend.stages.validate.coding import NO_LABELS, Labels, Recoder, Source
+from svyblend.stages.validate.imputation import hot_deck
+from svyblend.stages.validate.levels import Vocabulary, level_codes, natural_levels, refuse_split_answers
+from svyblend.stages.validate.numeric import read_numbers
+from svyblend.stages.validate.sample import Sample, missing_codes
+from svyblend.stages.validate.settings import Ordinal, Preparation, ValidateSettings
+from svyblend.tables import ROW_KEY
+
+AS_IT_IS = Preparation()
+
+
+@dataclass(frozen=True)
+class Column:
+    """One variable over both samples."""
+
+    name: str
+    kind: Kind
+    parts: list[np.ndarray]
+    """For each sample: numbers with NaN, or places among the levels with -1."""
+    levels: tuple[str, ...] = ()
+    vocabulary: Vocabulary | None = None
+    sound: bool = True
+    """False once a problem has been reported, so that none is reported that merely follows from it."""
+
+    def missing(self, sample: int) -> np.ndarray:
+        return np.isnan(self.parts[sample]) if self.kind == "numeric" else self.parts[sample] < 0
+
+    def asked(self, sample: int) -> bool:
+        return not self.missing(sample).all()
+
+
+class Variables:
+    def __init__(self, samples: Sequence[Sample], settings: ValidateSettings, seed: int) -> None:
+        self.samples, self.settings, self.seed = samples, settings, seed
+        self.findings = samples[0].findings
+        self._declared = settings.outcomes | settings.covariates
+        self._spellings = {name_key(name): name for name in [*settings.prepare, *self._declared]}
+        self._read: dict[tuple[str, bool], Column] = {}
+        self._imputed: set[str] = set()
+
+    def spelling(self, name: str) -> str:
+        """The study's spelling of a name that comes from the targets."""
+        return name if name in self._declared else self._spellings.get(name_key(name), name_key(name))
+
+    def exists(self, name: str) -> bool:
+        return any(self._place(name, sample) is not None for sample in self.samples)
+
+    def require(self, name: str, role: str, samples: Sequence[Sample]) -> None:
+        for sample in samples:
+            if self._place(name, sample) is None:
+                sample.require(self._column_name(name, sample), role)
+
+    def require_anywhere(self, name: str, role: str) -> None:
+        if not self.exists(name):
+            hint = suggest(name, [found for sample in self.samples for found in sample.names])
+            self.findings.problem("column-absent", f"Neither file has this {role}.", hint, "study", name)
+
+    def answered(self, name: str, levelled: bool = False) -> Column:
+        """As the respondents gave it. With `levelled`, a number's values become levels."""
+        levelled = levelled and self._declared.get(name) == "numeric"
+        if (name, levelled) not in self._read:
+            before = len(self.findings.problems)
+            column = self._as_levels(self.answered(name)) if levelled else self._column(name)
+            self._read[name, levelled] = (
+                column if len(self.findings.problems) == before else replace(column, sound=False)
+            )
+        return self._read[name, levelled]
+
+    def for_weighting(self, name: str, levelled: bool = False) -> Column:
+        """With its gaps imputed, if the study asks for that."""
+        column, rule = self.answered(name, levelled), self._rule(name)
+        if not rule.impute:
+            return column
+        self._imputed.add(name)
+        for other in rule.impute_within:
+            self.require_anywhere(other, "variable to impute within")
+        classes = [self.answered(other, levelled=True) for other in rule.impute_within]
+        parts = []
+        for index, (sample, part) in enumerate(zip(self.samples, column.parts, strict=True)):
+            gaps = column.missing(index)
+            if gaps.any() and not gaps.all():
+                generator = np.random.default_rng([self.seed, index, *name.encode()])
+                part = part[hot_deck(gaps, [other.parts[index] for other in classes], generator)]
+                self.findings.change(sample.source, name, "impute", "random hot deck", gaps.sum())
+            parts.append(part)
+        return replace(column, parts=parts)
+
+    def refuse_unused_rules(self) -> None:
+        used = {name for name, _ in self._read}
+        used |= {self._column_name(name, sample) for name in used for sample in self.samples}
+        for name, rule in self.settings.prepare.items():
+            if name not in used:
+                message = f"[prepare.{name}] would be ignored, since the study uses no such variable."
+                self.findings.problem("study-invalid", message, suggest(name, sorted(used)), "study")
+            elif rule.impute and name not in self._imputed:
+                message = f"prepare.{name}.impute would be ignored."
+                self.findings.problem(
+                    "study-invalid", message, "Only covariates and margins are imputed.", "study"
+                )
+
+    def _rule(self, name: str) -> Preparation:
+        return self.settings.prepare.get(name, AS_IT_IS)
+
+    def _column_name(self, name: str, sample: Sample) -> str:
+        rule = self._rule(name)
+        return getattr(rule, sample.source).column or rule.column or name
+
+    def _place(self, name: str, sample: Sample) -> int | None:
+        place = sample.find(self._column_name(name, sample))
+        return sample.find(name) if place is None and self._rule(name).bands else place
+
+    def _sources(self, name: str) -> list[Source | None]:
+        sources = [self._source(name, sample) for sample in self.samples]
+        for mine, theirs in (sources, sources[::-1]):
+            if mine is None or theirs is None:
+                continue
+            if not mine.labels and theirs.labels and not theirs.borrowed:
+                mine.labels, mine.borrowed = theirs.labels, True
+            own_word = getattr(self._rule(name), mine.sample.source).missing is not None
+            if not (own_word or mine.sample.labels(mine.place) or mine.sample.declared_missing(mine.place)):
+                mine.missing_elsewhere = theirs.sample.declared_missing(theirs.place)
+        return sources
+
+    def _source(self, name: str, sample: Sample) -> Source | None:
+        if (place := self._place(name, sample)) is None:
+            return None
+        labels = sample.labels(place)
+        source = Source(name, sample, place, Labels(labels) if labels else NO_LABELS)
+        source.missing = sample.declared_missing(place) | missing_codes(sample.settings.missing)
+        rule = self._rule(name)
+        if rule is AS_IT_IS:
+            return source
+        for owner in (rule, self._rule(self._column_name(name, sample))):
+            source.missing |= missing_codes(owner.missing) | missing_codes(
+                getattr(owner, sample.source).missing
+            )
+        for recode in filter(None, (getattr(rule, sample.source).recode, rule.recode)):
+            pairs = {(cell_text(old), cell_text(new)) for new, olds in recode.items() for old in olds}
+            source.recodes.append(dict(sorted(pairs)))
+            if len(source.recodes[-1]) < len(pairs):
+                message = f"prepare.{name}.recode sends one answer to two levels."
+                self.findings.problem("study-invalid", message, "List each answer once.", "study")
+        return source
+
+    def _column(self, name: str) -> Column:
+        if name in ROW_KEY:
+            hint = f'Give the column another name, as in rename = {{ {name} = "{name}_answer" }}.'
+            self.findings.problem(
+                "name-reserved", f"A variable cannot be called {name!r}.", hint, "study", name
+            )
+        sources, bands, declared = self._sources(name), self._rule(name).bands, self._declared.get(name)
+        if declared == "numeric":
+            if bands:
+                message = f"{name!r} has bands, so it is not numeric."
+                self.findings.problem("study-invalid", message, "Declare it nominal or ordinal.", "study")
+            parts = [
+                read_numbers(source) if source else np.full(len(sample), np.nan)
+                for source, sample in zip(sources, self.samples, strict=True)
+            ]
+            return Column(name, "numeric", parts)
+        answers = [
+            source and (banded_answers(source, bands) if bands else read_answers(source))
+            for source in sources
+        ]
+        if isinstance(declared, Ordinal):
+            return self._joined(name, "ordinal", answers, declared.ordinal)
+        return self._joined(
+            name,
+            "nominal" if declared or not bands else "ordinal",
+            answers,
+            sorted(bands, key=bands.__getitem__),
+        )
+
+    def _as_levels(self, column: Column) -> Column:
+        answers = [
+            source and numbers_as_answers(source, part)
+            for source, part in zip(self._sources(column.name), column.parts, strict=True)
+        ]
+        return replace(self._joined(column.name, "ordinal", answers, []), sound=column.sound)
+
+    def _joined(self, name: str, kind: Kind, answers: list[Answers | None], declared: Sequence) -> Column:
+        present = [found for found in answers if found]
+        first = present[0].source if present else None
+        labels = first.labels if first else NO_LABELS
+        recode = Recoder(first.recodes if first else [], labels)
+        vouched = recode.made.union(*(Recoder(found.source.recodes, labels).made for found in present[1:]))
+        observed = natural_levels(present)
+        if declared:
+            levels = [cell_text(level) for level in declared]
+            spelt = (
+                levels
+                if observed.keys() <= set(map(match_key, levels))
+                else labels.as_labels(levels, but=vouched)
+            )
+            places = {match_key(text): place for place, text in enumerate(spelt)}
+            if len(places) < len(levels) or "" in places:
+                twice = [key for key, count in Counter(map(match_key, spelt)).items() if count > 1 or not key]
+                message = f"The level {twice[0]!r} is empty or listed twice."
+                self.findings.problem("study-invalid", message, "List each level once.", "study", name)
+        else:
+            levels, places = list(observed.values()), {key: place for place, key in enumerate(observed)}
+            if len(present) == 2 and kind == "nominal":
+                refuse_split_answers(present[0], present[1], vouched, name in self.settings.covariates)
+        parts = [
+            level_codes(found, levels, places, bool(declared))
+            if found
+            else np.full(len(sample), -1, np.int32)
+            for found, sample in zip(answers, self.samples, strict=True)
+        ]
+        return Column(name, kind, parts, tuple(levels), Vocabulary(places, labels, recode))
