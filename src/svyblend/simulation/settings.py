@@ -1,0 +1,212 @@
+"""The sections of a design file."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, model_validator
+
+from svyblend.files.limits import MOST_ROWS
+from svyblend.settings import Names, Settings
+from svyblend.simulation.formula import checked
+from svyblend.stages.settings import MOST_REPLICATES, Share
+from svyblend.stages.validate.settings import Declaration, Missing
+
+MOST_TRIALS = 100_000
+
+Formula = Annotated[
+    str,
+    BeforeValidator(lambda given: str(given) if type(given) in (int, float) else given),
+    AfterValidator(checked),
+]
+Trials = Annotated[int, Field(ge=2, le=MOST_TRIALS)]
+Replicates = Annotated[int, Field(ge=0, le=MOST_REPLICATES)]
+Size = Annotated[int, Field(ge=2, le=MOST_ROWS)]
+
+
+class SimulationSection(Settings):
+    name: str = Field("simulation", min_length=1)
+    """The report's title. The default is the file's name."""
+    about: str = ""
+    """A sentence or two for the report."""
+    seed: NonNegativeInt = 0
+    """Every random draw follows from it, those that make the population too."""
+    trials: Trials = 500
+    """How many pairs of samples to draw in each setting."""
+    replicates: Replicates = 0
+    """Bootstrap replicates in each trial. With 0 there are no standard errors and no real coverage."""
+    outcomes_in: Literal["both", "probability", "nonprobability"] = "both"
+    """Which samples the methods find the outcomes in."""
+
+
+class PopulationSection(Settings):
+    file: Path | None = None
+    """A data file with one row a person, relative to the design file."""
+    sheet: str | None = None
+    """As for a sample's file in a study; so are the three below."""
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    missing: Missing = []
+    built_in: Literal["kern"] | None = None
+    """The synthetic population of Kern, Li and Wang, in place of a file."""
+    size: Size = 100_000
+    """The rows of a built-in population."""
+    complete: Names = []
+    """Drop the rows that lack any of these."""
+    keep: Formula | None = None
+    """Keep only the rows for which this holds."""
+    recode: dict[str, dict[str, str]] = {}
+    """For each column, old levels and their new names."""
+    gaps: str | None = Field(None, min_length=1)
+    """The name of a level for the gaps in nominal covariates, groups and raking variables."""
+    derive: dict[str, Formula] = {}
+    """New columns, each from those before it."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.built_in and self.file:
+            raise ValueError("A built-in population takes no file.")
+        if self.built_in:
+            self.refuse_unused(["sheet", "encoding", "decimal", "missing"], "for a built-in population")
+        else:
+            self.refuse_unused(["size"], "for a population from a file")
+        return self
+
+
+class Selection(Settings):
+    selection: Formula | None = None
+    """Rows are drawn in proportion to this."""
+    coefficients: dict[str, float | dict[str, float]] = {}
+    """The same as a table: in proportion to the exponential of the sum of these terms."""
+
+
+class ProbabilityDesign(Selection):
+    size: Size | None = None
+    """How many respondents. With `psu`, leave it out to take whole PSUs."""
+    scheme: Literal["exact", "successive"] = "exact"
+    """`successive` draws one by one, as Kern et al. do; its weights are right for small fractions only."""
+    strata: str | None = None
+    """The column of strata. The sample is allocated in proportion, with at least two units in each."""
+    clusters: Size | None = None
+    """How many clusters to draw, each with the same chance within its stratum."""
+    psu: str | None = None
+    """The column that names the clusters, nested in the strata."""
+    alike: Formula | None = None
+    """In place of `psu`: form clusters of `size / clusters` rows that are neighbours on this score."""
+    rake: Names = []
+    """Rake to the population's margins on these."""
+
+    @model_validator(mode="after")
+    def _is_one_design(self) -> Self:
+        if self.clusters is None:
+            self.refuse_unused(["psu", "alike"], "without clusters")
+        else:
+            self.refuse_unused(["selection", "coefficients", "scheme"], "in a clustered design")
+            if (self.psu is None) == (self.alike is None):
+                raise ValueError("clusters needs either psu or alike.")
+            if self.size is not None and self.size < self.clusters:
+                raise ValueError("size must be at least clusters.")
+        if self.size is None and self.psu is None:
+            raise ValueError("size is missing.")
+        return self
+
+
+class MulrowFrame(Settings):
+    sort_by: Names = Field(min_length=1)
+    """Sort on these; a leading `-` puts the last level or largest value first."""
+    p: Share = 0.25
+    """The binomial's p: how far down the sorted file the removed rows lie."""
+    share: Annotated[float, Field(gt=0, le=0.4)] | None = None
+    """Widen the draws until they remove this share of the rows."""
+
+
+class OptInSample(Selection):
+    size: Size | None = None
+    """How many respondents."""
+    remove: Formula | None = None
+    """Each row's chance to be left off the frame, once for all trials."""
+    mulrow: MulrowFrame | None = None
+    """Leave rows off the frame as Mulrow et al. do."""
+
+
+class Setting(OptInSample):
+    vendors: dict[str, OptInSample] = {}
+    """Several opt-in samples, each with its own size, selection and frame."""
+    derive: dict[str, Formula] = {}
+    """New columns for this setting alone."""
+    probability: ProbabilityDesign | None = None
+    """Keys that override `[probability]` in this setting."""
+
+    @model_validator(mode="after")
+    def _has_sizes(self) -> Self:
+        if self.vendors:
+            self.refuse_unused(OptInSample.model_fields, "beside vendors")
+        if any(sample.size is None for sample in self.samples.values()):
+            raise ValueError("Each vendor needs a size." if self.vendors else "size is missing.")
+        return self
+
+    @property
+    def samples(self) -> dict[str, OptInSample]:
+        return self.vendors or {"": self}
+
+
+class Method(Settings):
+    method: str | None = None
+    """A method of the study file. The default is this table's name."""
+    trials: Trials | None = None
+    """Run only this many of the trials."""
+    replicates: Replicates | None = None
+    """In place of `[simulation] replicates`."""
+    covariates: dict[str, Declaration] = {}
+    """In place of `[covariates]`."""
+    by_vendor: bool = True
+    """Whether `auto` is told each row's vendor."""
+    rake: dict[str, Any] = {}
+    """Keys of the study's section of this name; so are the four below."""
+    select: dict[str, Any] = {}
+    pseudo_weights: dict[str, Any] = {}
+    composite: dict[str, Any] = {}
+    variance: dict[str, Any] = {}
+
+
+class EstimatesSection(Settings):
+    by: Names = []
+    """Score the estimates for these variables' groups too."""
+
+
+class Reference(Settings):
+    source: str = ""
+    """Where the values were published."""
+    mse: dict[str, dict[str, float]] = {}
+    """For each setting, each method's mean squared error."""
+    relative_bias: dict[str, dict[str, float]] = {}
+    """The same for the bias over the true value."""
+    cv: dict[str, dict[str, float]] = {}
+    """The same for the coefficient of variation of the pseudo-weights."""
+
+
+class Design(Settings):
+    """A design file's contents."""
+
+    simulation: SimulationSection = SimulationSection()
+    population: PopulationSection = PopulationSection()
+    probability: ProbabilityDesign
+    """How the probability sample is drawn; at least its size."""
+    settings: dict[str, Setting] = Field(min_length=1)
+    """The ways to draw the opt-in sample, such as `[settings.clean]` with `size = 800`."""
+    covariates: dict[str, Declaration] = Field(min_length=1)
+    """As in a study file."""
+    outcomes: dict[str, Declaration] = Field(min_length=1)
+    """As in a study file."""
+    undeclared: dict[str, Declaration] = {}
+    """Outcomes that are scored but hidden from the weighting."""
+    estimates: EstimatesSection = EstimatesSection()
+    methods: dict[str, Method] = Field({"auto": Method()}, min_length=1)
+    """The methods to run, such as `auto = {}`."""
+    reference: Reference = Reference()
+
+    def probability_of(self, setting: str) -> ProbabilityDesign:
+        return self.settings[setting].probability or self.probability
+
+    @property
+    def scored(self) -> dict[str, Declaration]:
+        return self.outcomes | self.undeclared

@@ -1,0 +1,160 @@
+"""The trials' results, and their summary as tables."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from svyblend.methods.arrays import Floats
+from svyblend.simulation.estimands import KEY, VALUES
+from svyblend.simulation.measures import Errors
+from svyblend.simulation.settings import Design
+from svyblend.simulation.trial import Record
+from svyblend.tables import PROBABILITY
+
+RUN = ["setting", "method"]
+DIAGNOSTICS = ["cv", "balance", "opt_in_share"]
+MULROW = ["bias_reduction", "paper_bias_reduction", "error_coverage", "coverage"]
+_QUANTILES = {"q025": 0.025, "q25": 0.25, "median": 0.5, "q75": 0.75, "q975": 0.975}
+
+
+@dataclass(frozen=True, repr=False)
+class Trials:
+    design: Design
+    truths: Mapping[str, pd.DataFrame]
+    """Each setting's estimands."""
+    runs: pd.DataFrame
+    """One row a setting, method and trial: its failure or its diagnostics, and its CPU seconds."""
+    values: Mapping[tuple[str, str], Floats]
+    """For each setting and method: trial × estimand × `VALUES`, in the order of `runs`; NaN if it failed."""
+
+    @classmethod
+    def of(cls, design: Design, truths: Mapping[str, pd.DataFrame], records: Iterable[Record]) -> "Trials":
+        grouped: dict[tuple[str, str], list[Record]] = {
+            (setting, method): [] for setting in truths for method in (PROBABILITY, *design.methods)
+        }
+        for record in sorted(records, key=lambda record: record["trial"]):
+            grouped[record["setting"], record["method"]].append(record)
+        values = {}
+        for (setting, method), found in grouped.items():
+            stacked = np.full((len(found), len(truths[setting]) * len(VALUES)), np.nan)
+            for row, record in zip(stacked, found, strict=True):
+                if record.get("values") is not None:
+                    row[:] = record["values"]
+            if found:
+                values[setting, method] = stacked.reshape(len(found), -1, len(VALUES))
+        types = {"trial": "int64", "failure": "str", "message": "str"} | dict.fromkeys(
+            [*DIAGNOSTICS, "seconds"], "float64"
+        )
+        runs = pd.DataFrame(
+            [record for found in grouped.values() for record in found], columns=[*RUN, *types]
+        )
+        return cls(design, truths, runs.astype(types), values)
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """Every estimate of every trial, beside its true value."""
+        parts = []
+        for (setting, method), runs in self.runs.groupby(RUN, sort=False):
+            truth = self.truths[setting][[*KEY, "scope", "truth"]]
+            part = truth.iloc[np.tile(np.arange(len(truth)), len(runs))].reset_index(drop=True)
+            part[VALUES] = self.values[setting, method].reshape(-1, len(VALUES))
+            parts.append(
+                _led_by(
+                    part, setting=setting, method=method, trial=runs["trial"].to_numpy().repeat(len(truth))
+                )
+            )
+        return pd.concat(parts, ignore_index=True)
+
+    def summary(self) -> dict[str, pd.DataFrame]:
+        """The tables by name. A column that ends in `_mc` is the Monte Carlo error of the one before it."""
+        overall, estimands = [], []
+        for setting, method, errors in self._errors():
+            truth, estimates = self.truths[setting], pd.DataFrame(self.values[setting, method][:, :, 0])
+            spread = estimates.quantile(list(_QUANTILES.values())).set_axis(list(_QUANTILES)).T
+            measures = truth.drop(columns="unit").assign(
+                trials=errors.count[0].astype(int), **errors.by_estimand()
+            )
+            estimands.append(_led_by(measures.join(spread), setting=setting, method=method))
+            for scope in truth["scope"].unique():
+                chosen = (truth["scope"] == scope).to_numpy()
+                pooled = {name: float(value) for name, value in errors.pooled(chosen).items()}
+                overall.append({"setting": setting, "method": method, "scope": scope, **pooled})
+        tables = {
+            "summary": pd.DataFrame(overall).merge(self._diagnostics(), on=RUN),
+            "estimands": pd.concat(estimands, ignore_index=True),
+            "failures": self._failures(),
+        }
+        return tables | {
+            "averages": _averages(tables["summary"]),
+            "median_reductions": _median_reductions(tables["estimands"]),
+            "reference": _beside_reference(tables["summary"], self.design),
+        }
+
+    def _errors(self) -> Iterator[tuple[str, str, Errors]]:
+        numbers = {run: found["trial"].to_numpy() for run, found in self.runs.groupby(RUN, sort=False)}
+        for (setting, method), values in self.values.items():
+            same_trials = np.searchsorted(numbers[setting, PROBABILITY], numbers[setting, method])
+            alone = self.values[setting, PROBABILITY][same_trials, :, 0]
+            truth = self.truths[setting]
+            yield (
+                setting,
+                method,
+                Errors(values, alone, *(truth[name].to_numpy() for name in ("truth", "known_bias", "unit"))),
+            )
+
+    def _diagnostics(self) -> pd.DataFrame:
+        columns = {"trials": ("trial", "size"), "failed": ("failure", "count")}
+        for name in DIAGNOSTICS:
+            columns |= {name: (name, "mean"), f"{name}_mc": (name, "sem")}
+        return self.runs.groupby(RUN, sort=False).agg(**columns, seconds=("seconds", "mean")).reset_index()
+
+    def _failures(self) -> pd.DataFrame:
+        causes = self.runs.groupby([*RUN, "failure"], sort=False)
+        return causes.agg(
+            trials=("trial", "size"), first_trial=("trial", "min"), message=("message", "first")
+        ).reset_index()
+
+
+def _led_by(table: pd.DataFrame, **first: object) -> pd.DataFrame:
+    return table.assign(**first)[[*first, *table.columns]]
+
+
+def _averages(summary: pd.DataFrame) -> pd.DataFrame:
+    """Over the settings, whose trials are independent. Biases lose their signs, as in Kern's Table 4."""
+    keys = [summary["method"], summary["scope"]]
+    columns = {}
+    for name in ("relative_bias", "mse", "mse_ratio", "coverage", "cv", "balance"):
+        columns[name] = summary[name].abs().groupby(keys, sort=False).mean(skipna=False)
+        squares = (summary[f"{name}_mc"] ** 2).groupby(keys, sort=False)
+        columns[f"{name}_mc"] = np.sqrt(squares.sum(skipna=False)) / squares.size()
+    return pd.DataFrame(columns).reset_index()
+
+
+def _median_reductions(estimands: pd.DataFrame) -> pd.DataFrame:
+    """Mulrow's headline: medians over the declared outcomes, for the whole population."""
+    return (
+        estimands[estimands["scope"] == "population"].groupby(RUN, sort=False)[MULROW].median().reset_index()
+    )
+
+
+def _beside_reference(summary: pd.DataFrame, design: Design) -> pd.DataFrame:
+    rows = [
+        (
+            measure,
+            row["setting"],
+            row["method"],
+            row[measure],
+            row[f"{measure}_mc"],
+            published.get(row["setting"], {}).get(row["method"], np.nan),
+        )
+        for measure, published in design.reference.model_dump(exclude={"source"}).items()
+        if published
+        for row in summary[summary["scope"] == "population"].to_dict("records")
+    ]
+    table = pd.DataFrame(rows, columns=["measure", *RUN, "value", "value_mc", "published"])
+    table = table.astype(
+        dict.fromkeys(["measure", *RUN], "str") | dict.fromkeys(table.columns[3:], "float64")
+    )
+    return table.assign(difference=table["value"] - table["published"])

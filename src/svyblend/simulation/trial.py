@@ -1,0 +1,116 @@
+"""One trial: the real recipe on one pair of samples, for each method."""
+
+import time
+import traceback
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from svyblend.errors import SvyblendError
+from svyblend.parallel import Workers
+from svyblend.recipe import build_recipe, run_stages
+from svyblend.simulation.estimands import aligned
+from svyblend.simulation.scenario import Scenario
+from svyblend.stages.base import ChunkedStage, Outputs, Stage, Tables
+from svyblend.tables import NONPROBABILITY, PROBABILITY
+
+Record = dict[str, Any]
+"""One method's result in one trial. `values` holds the `VALUES` of each estimand, flattened."""
+
+_SERIAL = Workers(1)
+
+
+class Trial:
+    def __init__(self, scenario: Scenario, number: int) -> None:
+        self.scenario, self.number = scenario, number
+        self.samples = scenario.draw(number)
+        self.seconds: dict[str, float] = {}
+        """The last method's CPU time in each stage. A shared stage counts for every method that uses it."""
+        self._done: list[tuple[tuple, Outputs, float]] = []
+        self._views: dict[tuple, Outputs] = {}
+
+    def tables(self, method: str) -> Outputs:
+        """Every table of one method. The weighting stages see only the declared outcomes."""
+        design, samples = self.scenario.design, self.samples
+        study = self.scenario.study(method, samples.seed)
+        validate, *weighting, estimate = build_recipe(study.model_copy(update={"outcomes": design.scored}))
+        asked = PROBABILITY if method == PROBABILITY else design.simulation.outcomes_in
+        self.seconds = {}
+        tables = {"raw_probability": samples.probability, "raw_nonprobability": samples.nonprobability}
+        validated = self._run(validate, tables)
+        tables |= validated | self._view(validated, tuple(design.outcomes), asked)
+        for stage in weighting:
+            if method != PROBABILITY or stage.name != "diagnose":
+                tables |= self._run(stage, tables)
+        tables |= self._view(validated, tuple(design.scored), asked)
+        return tables | self._run(estimate, tables)
+
+    def record(self, method: str) -> Record:
+        record: Record = {"setting": self.scenario.name, "method": method, "trial": self.number}
+        try:
+            tables = self.tables(method)
+        except MemoryError:
+            raise
+        except Exception as error:
+            record |= _cause(error)
+        else:
+            record |= {} if method == PROBABILITY else _diagnostics(tables)
+            record["values"] = aligned(tables["estimates"], self.scenario.keys).ravel()
+        return record | {"seconds": sum(self.seconds.values())}
+
+    def _run(self, stage: Stage, tables: Tables) -> Outputs:
+        """A stage is pure, so equal settings on the very same tables need no second run."""
+        inputs = [(name, id(tables[name])) for name in stage.input_names(tables)]
+        key = (stage if isinstance(stage, ChunkedStage) else type(stage), inputs, stage.settings)
+        found = next((done for done in self._done if done[0] == key), None)
+        if found is None:
+            start = time.process_time()
+            after = run_stages([stage], tables, _SERIAL)
+            outputs = {name: table for name, table in after.items() if tables.get(name) is not table}
+            self._done.append(found := (key, outputs, time.process_time() - start))
+        self.seconds[stage.name] = found[2]
+        return found[1]
+
+    def _view(self, validated: Tables, names: tuple[str, ...], asked: str) -> Outputs:
+        """The outcome tables as if only these outcomes had been declared, and asked only in that sample."""
+        outcomes, levels = validated["outcomes"], validated["outcome_levels"]
+        if (key := (id(outcomes), names, asked)) not in self._views:
+            if len(names) < len(self.scenario.design.scored):
+                outcomes = outcomes[["source", "id", *names]]
+                levels = levels[levels["variable"].isin(names)].reset_index(drop=True)
+            if asked != "both":
+                kept = (outcomes["source"] == asked).to_numpy()
+                outcomes = outcomes.assign(**{name: outcomes[name].where(kept) for name in names})
+                levels = levels.assign(
+                    **{f"in_{NONPROBABILITY if asked == PROBABILITY else PROBABILITY}": False}
+                )
+            self._views[key] = {"outcomes": outcomes, "outcome_levels": levels}
+        return self._views[key]
+
+
+def run_trials(scenario: Scenario, wanted: Sequence[tuple[int, Sequence[str]]]) -> Iterator[Record]:
+    """A record for each of these trials and its methods."""
+    for number, methods in wanted:
+        yield from map(Trial(scenario, number).record, methods)
+
+
+def _diagnostics(tables: Tables) -> Record:
+    weights = tables["weights"]
+    opt_in, blend = (weights["source"] == NONPROBABILITY).to_numpy(), weights["weight"].to_numpy()
+    pseudo = weights["pseudo_weight"].to_numpy()[opt_in]
+    return {
+        "cv": pseudo.std(ddof=1) / pseudo.mean(),
+        "balance": np.nanmean(np.abs(tables["balance"]["smd_after"].to_numpy(np.float64))),
+        "opt_in_share": blend[opt_in].sum() / blend.sum(),
+    }
+
+
+def _cause(error: Exception) -> Record:
+    if isinstance(error, SvyblendError):
+        return {"failure": error.problems[0].code, "message": str(error.problems[0])}
+    # Another library's message might hold a respondent's value, so only the place is kept.
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{Path(frame.filename).name}, line {frame.lineno}"
+    return {"failure": "unexpected", "message": f"{type(error).__name__} in {place}."}
