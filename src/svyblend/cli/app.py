@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from svyblend.cli.output import reporting_errors
+from svyblend.cli.simulate import simulate
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -39,6 +40,7 @@ def register(*commands: Callable[..., None]) -> None:
 
 
 # One line a module, in the order of `--help`.
+register(simulate)
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """A design and its population, ready to run."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -99,7 +99,9 @@ class Simulation:
                 chunks += [Chunk(setting, tuple(wanted))] if wanted else []
         return chunks
 
-    def run_chunks(self, chunks: Sequence[Chunk], workers: Workers) -> Iterator[tuple[Chunk, list[Record]]]:
+    def run_chunks(
+        self, chunks: Sequence[Chunk], workers: Workers
+    ) -> Generator[tuple[Chunk, list[Record]], None, None]:
         return workers.preferring("processes").map(_prepare, self, _work, chunks)
 
     def collect(self, records: Iterable[Record]) -> Trials:

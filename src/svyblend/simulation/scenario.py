@@ -59,6 +59,7 @@ class Scenario:
         raise_problems(problems)
         chances = np.sum([successive_chances(*vendor) for vendor in self.vendors.values()], axis=0)
         self.frame_share = float(np.mean(chances > 0))
+        self.has_frame = any(sample.remove or sample.mulrow for sample in setting.samples.values())
         self.truth = true_values(design, self.people, chances)
         self.keys = keys_of(self.truth)
         self._ids: dict[int, Any] = {}

@@ -13,6 +13,7 @@ from svyblend.simulation.engine import Simulation
 from svyblend.simulation.summary import DIAGNOSTICS
 from svyblend.simulation.trial import Record
 
+_AFTER_THE_TRIALS = ("measures", "summary")
 _SCHEMA = pa.schema(
     {"key": pa.string(), "trial": pa.int64(), "failure": pa.string(), "message": pa.string()}
     | dict.fromkeys([*DIAGNOSTICS, "seconds"], pa.float64())
@@ -24,7 +25,7 @@ class TrialStore:
     """A folder a setting and a file a chunk. The keys hold all that decides a result, and nothing else:
     not the number of trials, the other settings or methods, or the population file's name.
 
-    `origin` stands for the code and the population file's contents.
+    `origin` stands for the weighting code and the population file's contents.
     """
 
     def __init__(self, folder: Path, simulation: Simulation, origin: object) -> None:
@@ -35,6 +36,10 @@ class TrialStore:
             include={"simulation", "population", "probability", "undeclared"},
             exclude={"simulation": {"name", "about", "trials", "replicates"}, "population": {"file"}},
         )
+        sources = sorted(
+            path for path in Path(__file__).parent.glob("*.py") if path.stem not in _AFTER_THE_TRIALS
+        )
+        origin = origin, [path.read_text(encoding="utf-8") for path in sources]
         self._folders, self._keys = {}, {}
         for name, scenario in simulation.scenarios.items():
             self._folders[name] = folder / _key(
