@@ -36,3 +36,8 @@ class Result:
     def __repr__(self) -> str:
         section = self.study.study
         return f"<Result {section.name!r}: {section.method}, {len(self.weights):,} rows, {len(self.estimates):,} estimates>"
+
+    def _repr_html_(self) -> str:
+        from svyblend.report.run import render_notebook_summary
+
+        return render_notebook_summary(self.study, self.tables)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import pandas as pd
 from markupsafe import Markup
 
-from svyblend.report.formats import heading, plain
+from svyblend.report.formats import heading, percent, plain
 
 MOST_ROWS = 60
 MOST_COLUMNS = 12
@@ -118,4 +118,10 @@ def listing(
 def measures(frame: pd.DataFrame, title: str = "") -> Facts:
     """A table of measure and value."""
     pairs = zip(frame["measure"], frame["value"], strict=True)
-    return Facts({heading(name): plain(value) for name, value in pairs}, title)
+    return Facts({heading(name): _measure(name, value) for name, value in pairs}, title)
+
+
+def _measure(name: str, value: float) -> str:
+    if name.startswith("meets_"):
+        return plain(bool(value))
+    return percent(value) if name.endswith(("_share", "_rate")) else plain(value)

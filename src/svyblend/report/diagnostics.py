@@ -9,18 +9,18 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from svyblend.report import charts
-from svyblend.report.blocks import Block, Chart, Facts, Section, column, listing, measures, text
+from svyblend.report.blocks import Block, Chart, Section, column, listing, measures, text
 from svyblend.report.formats import absent, count, fixed, heading, percent
 from svyblend.stages.base import Tables
 from svyblend.study import Study
 from svyblend.tables import NONPROBABILITY, PROBABILITY, definition
 
-SOURCES = {PROBABILITY: "Probability", NONPROBABILITY: "Opt-in"}
+SOURCES = {PROBABILITY: "Probability", NONPROBABILITY: "Opt-in", "all": "Both"}
 LEVEL = column("Level", "level", lambda level: "" if absent(level) else level, "text")
 
 
 def source_label(source: object) -> str:
-    return "Both" if absent(source) else SOURCES.get(str(source), heading(source))
+    return SOURCES.get(str(source), heading(source))
 
 
 def largest_first(frame: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -62,16 +62,13 @@ def balance_section(study: Study, tables: Tables) -> Section | None:
     return Section("Balance", lead, [listing(balance, columns, most=most, order="worst", chart=chart)])
 
 
-def _edges(bins: pd.DataFrame) -> np.ndarray:
-    return np.append(bins["lower"].to_numpy(float), bins["upper"].iloc[-1])
-
-
 def overlap_section(study: Study, tables: Tables) -> Section | None:
     if "overlap" not in tables or (overlap := tables["overlap"]).empty:
         return None
 
     def draw(figure: Figure) -> None:
-        axes, edges = charts.panel(figure, 44, 42, charts.PAGE_WIDTH - 64, 170), _edges(overlap)
+        axes = charts.panel(figure, 44, 42, charts.PAGE_WIDTH - 64, 170)
+        edges = np.append(overlap["lower"], overlap["upper"].iloc[-1])
         axes.stairs(overlap["probability"], edges, fill=True, color=charts.BLUE, alpha=0.25, linewidth=0)
         axes.stairs(overlap["probability"], edges, color=charts.BLUE, linewidth=1.2)
         axes.stairs(overlap["unweighted"], edges, color=charts.GREY, linewidth=1.5, linestyle="--")
@@ -93,41 +90,46 @@ def overlap_section(study: Study, tables: Tables) -> Section | None:
     return Section("Overlap", lead, [chart])
 
 
-def _weight_histograms(distribution: pd.DataFrame) -> Chart:
-    groups = list(distribution.groupby(["stage", "source"], sort=False, dropna=False, observed=True))
-    across = 3 if len(groups) in (3, 5, 6) else min(4, len(groups))
-    down, width, height = -(-len(groups) // across), charts.PAGE_WIDTH / across, 130
+def _weight_histograms(distribution: pd.DataFrame, stages: pd.DataFrame) -> Chart:
+    """One histogram beside each row of `stages`. The bins' edges grow by a constant ratio."""
+    groups = dict(list(distribution.groupby(["stage", "source"], observed=True)))
     colours = {PROBABILITY: charts.BLUE, NONPROBABILITY: charts.ORANGE}
 
-    def draw(figure: Figure) -> None:
-        for place, ((stage, source), bins) in enumerate(groups):
-            bottom = (down - 1 - place // across) * height + 26
-            axes = charts.panel(figure, place % across * width + 12, bottom, width - 36, height - 56)
-            axes.stairs(bins["rows"], _edges(bins), fill=True, color=colours.get(source, charts.MUTED))
-            axes.set_title(f"{heading(stage)}: {source_label(source).lower()}")
-            axes.yaxis.set_visible(False)
+    def draw(axes: Axes) -> None:
+        for row, key in enumerate(zip(stages["stage"], stages["source"], strict=True)):
+            rows, floor = groups[key]["rows"].to_numpy(), row + 0.45
+            heights = floor - 0.8 * rows / rows.max()
+            colour = colours.get(key[1], charts.MUTED)
+            axes.stairs(heights, np.arange(len(rows) + 1), baseline=floor, fill=True, color=colour)
+        lower = next(iter(groups.values()))["lower"].to_numpy()
+        marks = {1 / 16: "1/16", 1 / 4: "1/4", 1: "1", 4: "4", 16: "16"}
+        axes.set_xticks([np.abs(lower - mark).argmin() for mark in marks], list(marks.values()))
+        axes.set_xlim(0, len(lower))
 
-    caption = "Respondents by their weight as a multiple of the mean weight."
-    return charts.chart(draw, "Histograms of the weights", height=down * height, caption=caption)
+    return charts.row_chart(draw, len(stages), "Weight ÷ mean weight", width=220)
 
 
 def weights_section(study: Study, tables: Tables) -> Section | None:
-    blocks: list[Block] = []
-    if "design_effects" in tables:
-        columns = [
-            column("Weights", "stage", heading, "text"),
-            column("Sample", "source", source_label, "text"),
-            column("n", "n", count),
-            *(column(heading(name), name) for name in ("total", "minimum", "median", "maximum")),
-            column("CV", "cv", fixed),
-            column("Design effect", "design_effect", fixed),
-            column("Effective size", "effective_size", count, "key"),
-        ]
-        blocks.append(listing(tables["design_effects"], columns))
-    if "weight_distribution" in tables and len(tables["weight_distribution"]):
-        blocks.append(_weight_histograms(tables["weight_distribution"]))
+    if "design_effects" not in tables:
+        return None
+    stages = tables["design_effects"]
+    columns = [
+        column("Weights", "stage", heading, "text"),
+        column("Sample", "source", source_label, "text"),
+        column("n", "n", count),
+        column("Total", "total", count),
+        *(
+            column(title, name)
+            for title, name in [("Least", "minimum"), ("Median", "median"), ("Most", "maximum")]
+        ),
+        column("Design effect", "design_effect", fixed),
+        column("Effective size", "effective_size", count, "key"),
+    ]
+    chart = (
+        _weight_histograms(tables["weight_distribution"], stages) if "weight_distribution" in tables else None
+    )
     lead = "The weights at each stage. Kish's design effect and effective size count unequal weights only."
-    return Section("Weights", lead, blocks) if blocks else None
+    return Section("Weights", lead, [listing(stages, columns, chart=chart)])
 
 
 def margins_section(study: Study, tables: Tables) -> Section | None:
@@ -156,14 +158,13 @@ def margins_section(study: Study, tables: Tables) -> Section | None:
 def coverage_section(study: Study, tables: Tables) -> Section | None:
     if "pseudo_weight_summary" not in tables or tables["pseudo_weight_summary"].empty:
         return None
-    blocks: list[Block] = [measures(tables["pseudo_weight_summary"])]
-    if "quality" in tables:
-        uncovered = tables["quality"].loc[tables["quality"]["measure"] == "uncovered_share", "value"]
-        blocks += [
-            Facts({"Population with no opt-in respondent near it": percent(share)}) for share in uncovered
-        ]
     title = "Matching and coverage" if "matches" in tables else "Coverage"
-    return Section(title, "How well the opt-in sample reaches the people that it stands for.", blocks)
+    lead = (
+        "A probability respondent is uncovered when no opt-in respondent is near; shares are of the weight."
+    )
+    if "matches" in tables:
+        lead += " An unmatched one is nobody's donor, which alone is no sign of poor coverage."
+    return Section(title, lead, [measures(tables["pseudo_weight_summary"])])
 
 
 def ranking_section(study: Study, tables: Tables) -> Section | None:
@@ -209,9 +210,11 @@ def _model_blocks(tables: Tables) -> Iterator[Block]:
 
 def own_tables_section(study: Study, tables: Tables) -> Section | None:
     """What a method adds on its own, unless it is about single respondents."""
-    frames = {name: tables[name] for name in tables if definition(name) is None}
+    frames = {
+        name: tables[name] for name in tables if definition(name) is None and not name.startswith("raw_")
+    }
     blocks = [
-        listing(frame, title=heading(name))
+        listing(frame, title=heading(name), folded=True)
         for name, frame in frames.items()
         if len(frame) and not any(str(key) == "id" or str(key).endswith("_id") for key in frame.columns)
     ]

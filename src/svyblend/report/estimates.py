@@ -1,6 +1,6 @@
 """The sections on the estimates, and on what the opt-in sample added to them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,13 @@ from svyblend.report.blocks import Block, Chart, Column, Listing, Section, colum
 from svyblend.report.formats import ABSENT, absent, count, digits_for, fixed, percent
 from svyblend.stages.base import Tables
 from svyblend.study import Study
-from svyblend.tables import NONPROBABILITY, PROBABILITY
+from svyblend.tables import NONPROBABILITY
 
 MOST_ESTIMATES = 400
 MOST_GROUP_VARIABLES = 8
 FEWEST_RESPONDENTS = 5
 """An estimate from fewer is withheld, since it all but shows their answers."""
-ONLY = {PROBABILITY: "probability only", NONPROBABILITY: "opt-in only"}
+ALONE = ("probability_estimate", "probability_se")
 
 Row = dict[str, Any]
 
@@ -30,14 +30,14 @@ def level_label(row: Row) -> str:
 OUTCOME = [text("Outcome", "outcome"), Column("Answer", level_label, "text")]
 
 
-def in_units(row: Row, name: str, *, sign: str = "", unit: str = "", scale: str = "estimate") -> str:
+def in_units(row: Row, name: str, *, sign: str = "", unit: str = "") -> str:
     """A share in percentage points; a mean with as many decimals as its standard error supports."""
     if absent(row[name]) or row.get("n", FEWEST_RESPONDENTS) < FEWEST_RESPONDENTS:
         return ABSENT
     if not absent(row["level"]):
         return fixed(100 * row[name], 1, sign) + unit
     error = row.get("se")
-    digits = digits_for(row[scale], 4) if absent(error) or error < 1e-9 else digits_for(error, 2)
+    digits = digits_for(row["estimate"], 4) if absent(error) or error < 1e-9 else digits_for(error, 2)
     return fixed(row[name], digits, sign)
 
 
@@ -45,15 +45,15 @@ def _value(title: str, name: str, style: str = "number", **options: str) -> Colu
     return Column(title, lambda row: in_units(row, name, **options), style)
 
 
-def _precision(frame: pd.DataFrame, study: Study, show: Callable[[Row, str], str] = in_units) -> list[Column]:
+def _precision(frame: pd.DataFrame, study: Study) -> list[Column]:
     def interval(row: Row) -> str:
-        lower = show(row, "lower")
-        return ABSENT if lower == ABSENT else f"{lower} to {show(row, 'upper')}"
+        lower = in_units(row, "lower")
+        return ABSENT if lower == ABSENT else f"{lower} to {in_units(row, 'upper')}"
 
     if frame["se"].isna().all():
         return []
     title = f"{100 * study.estimates.confidence:g}% interval"
-    return [Column(title, interval), Column("SE", lambda row: show(row, "se"))]
+    return [Column(title, interval), Column("SE", lambda row: in_units(row, "se"))]
 
 
 def _estimate(row: Row) -> str:
@@ -126,6 +126,8 @@ def _estimate_blocks(study: Study, tables: Tables) -> Iterator[Block]:
     names = estimates["by"].dropna().unique()
     for name in names[:MOST_GROUP_VARIABLES]:
         rows = estimates[estimates["by"] == name]
+        # With no spread to show, a group's probability sample may be one person.
+        rows = rows.assign(**{key: rows[key].where(rows["probability_se"] > 1e-9) for key in ALONE})
         labels = [*OUTCOME, text("Group", "group"), column("n", "n", count)]
         yield _estimates(rows, study, labels, title=f"By {name}", folded=True)
     if len(left_out := names[MOST_GROUP_VARIABLES:]):

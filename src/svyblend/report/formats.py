@@ -44,8 +44,13 @@ def plain(value: Any) -> str:
     return fixed(value, 0 if float(value).is_integer() else digits_for(value))
 
 
+def as_set(value: Any) -> str:
+    """A setting, with the digits that it was given."""
+    return ABSENT if absent(value) else f"{value:g}"
+
+
 def heading(name: Any) -> str:
-    words = str(name).replace("_", " ")
+    words = str(name).replace("opt_in", "opt-in").replace("_", " ")
     return words[:1].upper() + words[1:]
 
 

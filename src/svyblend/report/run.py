@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
+from markupsafe import Markup
 
 from svyblend.report import diagnostics
 from svyblend.report.blocks import Block, Facts, Section, column, listing, text
 from svyblend.report.estimates import estimates_section, gains_section
-from svyblend.report.formats import heading, plain
+from svyblend.report.formats import as_set, heading, plain
 from svyblend.report.page import render_page
 from svyblend.report.statement import statement_section
 from svyblend.report.verdict import run_verdict, worst_first
@@ -40,6 +41,17 @@ def render_run_report(study: Study, tables: Tables, provenance: Mapping[str, Any
         Section("Provenance", "", list(_provenance_blocks(study, tables, provenance))),
         statement_section(study, tables),
     ]
+    return _page(study, tables, sections)
+
+
+def render_notebook_summary(study: Study, tables: Tables) -> str:
+    """The verdict and the estimates, in a frame that keeps their style apart from the notebook's."""
+    page = _page(study, tables, [estimates_section(study, tables)])
+    frame = '<iframe title="{}" sandbox srcdoc="{}" style="width: 100%; height: 720px; border: 0"></iframe>'
+    return str(Markup(frame).format(study.study.name, page))
+
+
+def _page(study: Study, tables: Tables, sections: list[Section | None]) -> str:
     subtitle = f"A probability sample and an opt-in sample, blended by the method {study.study.method}"
     return render_page("Weighting report", study.study.name, subtitle, sections, run_verdict(tables))
 
@@ -51,8 +63,8 @@ def _checks_section(study: Study, tables: Tables) -> Section:
     status = column("Result", "status", style="status")
     levels = [
         column("Value", "value", style="key"),
-        column("Warns above", "warn"),
-        column("Stops above", "stop"),
+        column("Warns above", "warn", as_set),
+        column("Stops above", "stop", as_set),
     ]
     blocks = [listing(checks[judged], [*labels, *levels, status], order="worst")]
     if len(rest := checks[~judged]):

@@ -42,20 +42,21 @@ def run_verdict(tables: Tables) -> Verdict:
         (count(nonprobability), "opt-in respondents"),
         (f"{len(checks) - len(raised):,} of {len(checks):,}", "checks passed"),
     ]
-    gains = measured_gains(tables)
+    gains = _measured_gains(tables)
     if len(gains):
-        ratios = (gains["effective_size"] / gains["probability_effective_size"]).sort_values()
-        ends = dict.fromkeys(f"{ratio:.1f}" for ratio in ratios.iloc[[0, -1]])
+        ends = dict.fromkeys(f"{ratio:.1f}" for ratio in gains["ratio"].iloc[[0, -1]])
         figures.append(("–".join(ends) + "×", "the effective size of the probability sample alone"))
     sentences = " ".join(_bought(tables, gains, departs="departure" in set(raised["check"])))
     return Verdict(status, headline, [sentences], cautions, figures)
 
 
-def measured_gains(tables: Tables) -> pd.DataFrame:
+def _measured_gains(tables: Tables) -> pd.DataFrame:
     """The rows of `gains` that have effective sizes, from the least gain to the most."""
     if "gains" not in tables:
         return pd.DataFrame()
-    return tables["gains"].dropna(subset=["gain", "effective_size"]).sort_values("gain", kind="stable")
+    gains = tables["gains"].dropna(subset="gain")
+    ratios = gains["effective_size"] / gains["probability_effective_size"]
+    return gains.assign(ratio=ratios).sort_values("ratio", kind="stable")
 
 
 def _bought(tables: Tables, gains: pd.DataFrame, *, departs: bool) -> Iterator[str]:
@@ -73,7 +74,9 @@ def _bought(tables: Tables, gains: pd.DataFrame, *, departs: bool) -> Iterator[s
         if least["outcome"] == most["outcome"]:
             yield f"The opt-in sample took the effective sample size {change(most)}."
         else:
-            yield f"At best the opt-in sample took the effective sample size {change(most)};"
+            helped = gains.groupby("outcome")["gain"].min() > 0
+            yield f"The opt-in sample made {helped.sum():,} of the {len(helped):,} shared outcomes more precise."
+            yield f"At best it took the effective sample size {change(most)};"
             yield f"at worst, {change(least)}."
         apart = gains.loc[gains["gap"].abs() > 3 * gains["gap_se"], "outcome"].unique()
         if len(apart):
