@@ -111,6 +111,10 @@ class Study(Settings):
                     yield _problem(
                         f"{key} names {name!r}, which is no covariate.", suggest(name, self.covariates)
                     )
+                elif key.startswith("composite") and self.covariates[name] == "numeric":
+                    yield _problem(
+                        f"{key} names {name!r}, which is numeric.", "Name a covariate with levels."
+                    )
         for name in getattr(self.composite, "outcomes", ()):
             if name not in self.outcomes:
                 yield _problem(

@@ -73,7 +73,7 @@ TABLES = (
         "outcome_models",
         "outcome_models",
         "One model a numeric outcome or modelled level.",
-        "outcome level column rows trees r_squared",
+        "outcome level column rows sd trees r_squared",
     ),
     _table("pseudo_weights", "pseudo_weights", "The opt-in sample's weights.", "source id pseudo_weight"),
     _table(
@@ -83,6 +83,14 @@ TABLES = (
         "source id represented uncovered",
     ),
     _table("matches", "pseudo_weights", "Each opt-in row's donor.", "id donor_id distance ties share"),
+    _table(
+        "unmatched",
+        "pseudo_weights",
+        "Probability rows that no opt-in row took, with the distance to the nearest one.",
+        "source id distance uncovered",
+    ),
+    _table("vendor_propensities", "pseudo_weights", "Each vendor's model.", "source id", "one a vendor"),
+    _table("covariate_scales", "pseudo_weights", "How `auto` standardises numbers.", "variable centre scale"),
     _table("propensities", "pseudo_weights", "The fitted chance of being opt-in.", "source id propensity"),
     _table("tuning", "pseudo_weights", "The grid and its scores.", "setting criterion score chosen"),
     _table("model_parameters", "pseudo_weights", "The chosen propensity model.", "term value"),
@@ -93,6 +101,18 @@ TABLES = (
         "The weights at each stage; `weight` is the blend.",
         "source id base_weight raked_weight pseudo_weight weight",
     ),
+    _table(
+        "residual_variances",
+        "composite",
+        "For `auto`: each outcome's variance about its prediction, and the clusters' effect on it.",
+        "outcome level variance cluster_effect",
+    ),
+    _table(
+        "cell_moments",
+        "composite",
+        "For `auto`: the unweighted mean and variance in each cell that has a target.",
+        "outcome level by group mean variance",
+    ),
     _table("blend", "composite", "Lambda, effective sizes and the opt-in share.", "measure value"),
     _table(
         "outcome_shares",
@@ -100,6 +120,14 @@ TABLES = (
         "For `auto`: the evidence of bias in each outcome, and the opt-in share that it allows.",
         "outcome level vendor gap z opt_in_share target",
     ),
+    _table(
+        "small_area_estimates",
+        "composite",
+        "For `small-area`: each domain's estimates, smoothed variances and EBLUP, and whether it is met.",
+        "outcome level domain probability_n probability_estimate probability_variance nonprobability_n "
+        "nonprobability_estimate nonprobability_variance eblup mse blended met flag",
+    ),
+    _table("small_area_parameters", "composite", "The Fay-Herriot fits.", "outcome level term value"),
     _table(
         "replicate_scales",
         "replicates",

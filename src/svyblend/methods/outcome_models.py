@@ -72,7 +72,7 @@ class OutcomeModeller:
 
         linear = np.choose(self._folds, [self._design.dot(row) for row in coefficients])
         if trees:
-            extra = booster.inplace_predict(self._features, (0, trees), predict_type="margin")
+            extra = booster.inplace_predict(self._features, iteration_range=(0, trees), predict_type="margin")
             linear += extra[np.arange(len(linear)), self._folds]
         predictions = expit(linear) if binary else centre + scale * linear
         errors = (observed - predictions[self._training])[answered]

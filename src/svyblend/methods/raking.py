@@ -59,7 +59,7 @@ class Raker:
         extra_targets: Floats | None = None,
         extra_slack: Floats | None = None,
     ) -> Floats:
-        """`start`, which includes the factors, scaled to the population and raked."""
+        """The raked weights. `start` includes the factors."""
         total = start.sum()
         population = self.population or total
         masses, targets = _slot_targets(
@@ -69,12 +69,15 @@ class Raker:
             multipliers, converged = _sweep(self._slots, self._edges, masses, targets)
             if converged:
                 return _spread(self._cells, start, multipliers * (population / total))
-        start = start * (population / total)
+        # Ratios bound each weight against its start as given, so that one is not scaled.
+        start = start if self.rules.ratios else start * (population / total)
         try:
-            return self._solve(start, factors, targets, extra_targets, extra_slack, relaxed=False)
+            return self._solve(start, factors, population, targets, extra_targets, extra_slack, relaxed=False)
         except NotConverged as error:
             if self.rules.bounded and (factors != 1).any():
-                return self._solve(start, factors, targets, extra_targets, extra_slack, relaxed=True)
+                return self._solve(
+                    start, factors, population, targets, extra_targets, extra_slack, relaxed=True
+                )
             if error.problems[0].code == "level-out-of-reach":
                 raise
             raise NotConverged(self._conflict(start, factors)) from None
@@ -86,9 +89,7 @@ class Raker:
     @cached_property
     def _implied(self) -> Ints:
         """Each margin's largest slot, which the total and the other slots imply."""
-        return np.array(
-            [edge + margin.totals.argmax() for edge, margin in zip(self._edges, self.margins)], int
-        )  # noqa: B905
+        return self._edges[:-1] + np.array([margin.totals.argmax() for margin in self.margins], int)
 
     @cached_property
     def _design(self) -> Design:
@@ -103,17 +104,16 @@ class Raker:
         self,
         start: Floats,
         factors: Floats,
+        population: float,
         slot_targets: Floats,
         extra_targets: Floats | None,
         extra_slack: Floats | None,
         relaxed: bool,
     ) -> Floats:
-        bounds = self._bounds(start, factors, relaxed) if self.rules.bounded else None
+        bounds = self._bounds(start, factors, population, relaxed) if self.rules.bounded else None
         if problems := list(self._out_of_reach(start, bounds, slot_targets)):
             raise NotConverged(*problems)
-        targets = np.concatenate(
-            [[start.sum()], slot_targets, [] if extra_targets is None else extra_targets]
-        )
+        targets = np.concatenate([[population], slot_targets, [] if extra_targets is None else extra_targets])
         targets[1 + self._implied] = 0
         slack = np.zeros(len(targets))
         if extra_slack is not None:
@@ -129,9 +129,9 @@ class Raker:
             ratios=self.rules.ratios,
         )
 
-    def _bounds(self, start: Floats, factors: Floats, relaxed: bool) -> Bounds:
+    def _bounds(self, start: Floats, factors: Floats, population: float, relaxed: bool) -> Bounds:
         """Relaxed bounds also admit the full sample's weights, so any replicate without zeros has a solution."""
-        rules, mean = self.rules, start.sum() / factors.sum()
+        rules, mean = self.rules, population / factors.sum()
         low, high = rules.ratios or (0, None)
         lower = np.maximum((rules.floor or 0) * mean * factors, low * start)
         upper = np.minimum(

@@ -77,12 +77,15 @@ class OutcomeModels(Stage[Settings]):
                 if answered := int(np.count_nonzero(~np.isnan(values[training]))):
                     fit = modeller.fit(values, binary=level is not None)
                     predictions[column] = fit.predictions
-                    rows.append((outcome.name, level, column, answered, fit.trees, fit.r_squared))
+                    rows.append(
+                        (outcome.name, level, column, answered, np.nanstd(values), fit.trees, fit.r_squared)
+                    )
         types = {
             "outcome": "str",
             "level": "str",
             "column": "str",
             "rows": int,
+            "sd": float,
             "trees": int,
             "r_squared": float,
         }

@@ -21,7 +21,7 @@ class RakeSettings(Limits):
     distance: Literal["raking", "linear", "logit"] = "raking"
     """How the weights move. `linear` stops at zero; `logit` needs `bounds`."""
     bounds: tuple[Annotated[float, Field(ge=0, lt=1)], Annotated[float, Field(gt=1)]] | None = None
-    """The least and greatest ratio of raked to base weight, once the base weights sum to the population."""
+    """The least and greatest ratio of raked to base weight. The base weights must be on the population's scale."""
 
     @model_validator(mode="after")
     def _logit_is_bounded(self) -> Self:

@@ -88,13 +88,17 @@ class LogisticLearner(Learner):
         self._solve(self._design(covariates), member, weights)
 
     def refitter(self, covariates: Floats, member: Floats) -> Callable[[Floats], tuple[Self, Floats]]:
-        """The design matrix is built once."""
+        """The design matrix is built once, unless a ridge makes the fit depend on how it is standardised."""
         prepared = copy(self)
-        prepared.encoder_ = Encoder.fit(covariates, self._kinds_of(covariates))
-        design = prepared._design(covariates)
+        prepared.kinds_ = self._kinds_of(covariates)
+        prepared.encoder_ = Encoder.fit(covariates, prepared.kinds_)
+        shared = None if self.ridge and "numeric" in prepared.kinds_ else prepared._design(covariates)
 
         def refit(weights: Floats) -> tuple[Self, Floats]:
             fitted = copy(prepared)
+            if shared is None:
+                fitted.encoder_ = weighted_encoder(covariates, fitted.kinds_, weights)
+            design = fitted._design(covariates) if shared is None else shared
             fitted._solve(design, member, weights)
             return fitted, expit(design.dot(fitted.coefficients_))
 

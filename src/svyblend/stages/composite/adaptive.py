@@ -15,7 +15,7 @@ from svyblend.methods.weighted import effective_size, per_copy
 from svyblend.stages.base import Outputs, Tables, Weigher, Weights
 from svyblend.stages.clusters import cluster_effects, vendor_rows
 from svyblend.stages.composite.base import CompositeStage, blend_notes, effective_size_share, mix
-from svyblend.stages.composite.cells import Cells
+from svyblend.stages.composite.cells import Cells, cell_moments
 from svyblend.stages.composite.settings import AdaptiveSettings
 from svyblend.stages.outcome_models import Modelled, modelled
 from svyblend.stages.rake import margins_of
@@ -31,7 +31,7 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
         *CompositeStage.inputs,
         *("covariates", "covariate_levels", "outcomes", "outcome_levels", "outcome_models", "predictions"),
     )
-    held = ("residual_variances",)
+    held = ("residual_variances", "cell_moments")
 
     def choose(self, tables: Tables) -> Outputs:
         """Each outcome's variance about its prediction, and how much the clusters inflate it."""
@@ -53,14 +53,16 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
         table = _named(columns).assign(
             variance=np.array(variances, float), cluster_effect=cluster_effects(tables, deviations)
         )
-        return {"residual_variances": table}
+        groupings = self._groupings(tables, len(columns)) if columns else []
+        return {
+            "residual_variances": table,
+            "cell_moments": cell_moments(columns, groupings, len(weights.factors)),
+        }
 
     def weigher(self, tables: Tables) -> Weigher:
         columns, rows = _shared_columns(tables), len(tables["respondents"])
         if columns:
-            return _Steering(
-                tables, columns, Cells(columns, self._groupings(tables, len(columns)), rows), self
-            )
+            return _Steering(tables, columns, Cells(tables, columns), self)
         raker = Raker(margins_of(tables), self.rules, rows)
 
         def by_effective_size(weights: Weights, notes: Outputs | None) -> Weights:
@@ -217,7 +219,7 @@ class _Steering:
         # A bias that is even on the logit scale leans on each group in proportion to its variance.
         leans = cells.variances.copy()
         leans[np.array([column.level is None for column in self._columns])] = 1
-        if cells.grouping_count:
+        if cells.shape[1] > 1:
             leans[:, 0] = (leans * reference.answered)[:, 1:].sum(axis=1) / reference.answered[:, 1:].sum(
                 axis=1
             ).clip(1e-300)

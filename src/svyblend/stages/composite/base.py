@@ -52,10 +52,15 @@ def effective_size_share(weights: Weights) -> float:
     return own / (own + effective_size(weights.pseudo, weights.factors[count:]))
 
 
+def scaled_pseudo(weights: Weights) -> Floats:
+    """The pseudo-weights, summing to the weight of the probability rows that they stand for."""
+    return weights.pseudo * (weights.raked @ weights.represented / weights.pseudo.sum())
+
+
 def mix(weights: Weights, probability_share: float) -> Floats:
     """Rows that the pseudo-weights do not stand for keep their whole weight."""
     kept = 1 - (1 - probability_share) * weights.represented
-    return np.concatenate([weights.raked * kept, weights.pseudo * (1 - probability_share)])
+    return np.concatenate([weights.raked * kept, scaled_pseudo(weights) * (1 - probability_share)])
 
 
 def blend_notes(weights: Weights, probability_share: float, meets_margins: bool, **more: float) -> Outputs:
@@ -78,13 +83,9 @@ def require_sound(weights: Weights) -> None:
         values = getattr(weights, name)
         if not (values.min() >= 0 and np.isfinite(values.sum())):
             raise _broken(f"Some {name} weights are negative or not finite.")
-    population = weights.raked.sum()
-    for name, total, expected in (
-        ("pseudo-weights", weights.pseudo.sum(), weights.raked @ weights.represented),
-        ("blended weights", weights.final.sum(), population),
-    ):
-        if abs(total - expected) > 1e-8 * population:
-            raise _broken(f"The {name} sum to {total:,.6g}, not to {expected:,.6g}.")
+    total, population = weights.final.sum(), weights.raked.sum()
+    if abs(total - population) > 1e-8 * population:
+        raise _broken(f"The blended weights sum to {total:,.6g}, not to {population:,.6g}.")
 
 
 def _broken(message: str) -> CheckError:

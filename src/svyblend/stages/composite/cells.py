@@ -3,43 +3,65 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from svyblend.methods.arrays import Floats
 from svyblend.methods.design import Block, Design, intercept
+from svyblend.stages.base import Tables
 from svyblend.stages.outcome_models import Modelled
-from svyblend.stages.samples import Variable
+from svyblend.stages.samples import Variable, variables
 
 LEAST_VARIANCE = 0.05
 """A cell's variance counts as at least this part of its outcome's, since a few answers can agree by chance."""
 
 
+def cell_moments(columns: Sequence[Modelled], groupings: Sequence[Variable], rows: int) -> pd.DataFrame:
+    """A cell is one modelled column in everyone, or in one group."""
+    groups, means, variances = _groups(groupings, rows), [np.empty(0)], [np.empty(0)]
+    for column in columns:
+        values = column.values()
+        answered, least = ~np.isnan(values), LEAST_VARIANCE * (np.nanvar(values) or 1.0)
+        for group in groups:
+            inside = answered & (group.codes >= 0)
+            codes, own = group.codes[inside], values[inside]
+            answers = np.maximum(np.bincount(codes, minlength=group.width), 1)
+            means.append(np.bincount(codes, own, group.width) / answers)
+            squares = np.bincount(codes, (own - means[-1][codes]) ** 2, group.width)
+            variances.append(np.maximum(squares / answers, least))
+    labels = [(None, None), *((variable.name, level) for variable in groupings for level in variable.levels)]
+    keys = [(column.outcome.name, column.level, *label) for column in columns for label in labels]
+    table = pd.DataFrame(keys, columns=["outcome", "level", "by", "group"], dtype="str")
+    return table.assign(mean=np.concatenate(means), variance=np.concatenate(variances))
+
+
+def _groups(groupings: Sequence[Variable], rows: int) -> list[Block]:
+    return [intercept(rows), *(Block(variable.codes(), len(variable.levels)) for variable in groupings)]
+
+
 class Cells:
-    """A cell is one modelled column in one group, or in everyone. Arrays are columns × groups; group 0 is all.
+    """The cells of the table `cell_moments`. Arrays are columns × groups, and group 0 is everyone.
 
     `blocks` hold each answer less its cell's centre, so that a total of zero is a mean at the centre.
     """
 
-    def __init__(self, columns: Sequence[Modelled], groupings: Sequence[Variable], rows: int) -> None:
-        groups = [intercept(rows), *(Block(variable.codes(), len(variable.levels)) for variable in groupings)]
+    def __init__(self, tables: Tables, columns: Sequence[Modelled]) -> None:
+        moments, covariates = tables["cell_moments"], {v.name: v for v in variables(tables, "covariate")}
+        groupings = [covariates[name] for name in moments["by"].dropna().unique()]
+        groups = _groups(groupings, len(tables["respondents"]))
         self.shape = len(columns), sum(group.width for group in groups)
-        self.grouping_count = len(groupings)
+        self.centres, self.variances = (
+            moments[name].to_numpy().reshape(self.shape) for name in ("mean", "variance")
+        )
         self.blocks: list[Block] = []
-        gaps, centres, variances = [], [], []
-        for column in columns:
+        gaps, edges = [], np.cumsum([group.width for group in groups])
+        for column, centres in zip(columns, self.centres, strict=True):
             values = column.values()
-            missing, overall = np.isnan(values), np.nanvar(values) or 1.0
-            for group in groups:
-                codes = np.where(missing, -1, group.codes).astype(np.int16)
-                answers = np.maximum(np.bincount(codes + 1, minlength=group.width + 1), 1)
-                centre = np.bincount(codes + 1, np.where(missing, 0, values), group.width + 1) / answers
-                centred = np.where(missing, 0, values - centre[codes + 1])
-                variance = np.bincount(codes + 1, centred**2, group.width + 1) / answers
-                self.blocks.append(Block(codes, group.width, centred))
-                gaps.append(Block(np.where(missing, group.codes, -1).astype(np.int16), group.width))
-                centres.append(centre[1:])
-                variances.append(np.maximum(variance[1:], LEAST_VARIANCE * overall))
-        self.centres = np.concatenate(centres).reshape(self.shape)
-        self.variances = np.concatenate(variances).reshape(self.shape)
+            missing = np.isnan(values)
+            for group, centre in zip(groups, np.split(centres, edges[:-1]), strict=True):
+                self.blocks.append(
+                    Block(np.where(missing, -1, group.codes), group.width, values - centre[group.codes])
+                )
+                gaps.append(Block(np.where(missing, group.codes, -1), group.width))
         self._members = Design.of([*groups, *gaps])
 
     def answered(self, weights: Floats, first_row: int) -> Floats:

@@ -26,9 +26,13 @@ class AdaptiveSettings(Limits):
 class SmallAreaSettings(Limits):
     kind: Literal["small-area"] = "small-area"
     domains: Names = []
-    """The covariates whose crossing gives the domains."""
+    """The covariates whose crossing gives the domains; a numeric one is cut at its quartiles. The default
+    takes covariates in order while there are at most 48 domains, averaging 8 probability cases or more."""
     outcomes: Names = []
     """The key outcomes. The default is all that both samples have."""
+    max_tilt: float = Field(100.0, gt=1, le=1e6)
+    """The most that one outcome may favour one answer's opt-in weights over another's within a domain. An
+    EBLUP that needs more is approached and flagged."""
 
 
 CompositeSettings = Annotated[

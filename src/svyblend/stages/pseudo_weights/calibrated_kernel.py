@@ -25,7 +25,6 @@ from svyblend.stages.pseudo_weights.settings import CalibratedKernelSettings
 from svyblend.stages.samples import covariate_matrix, keyed, probability_count, selected_covariates
 
 PROPENSITY_RIDGE = 5.0
-KERNEL_POWER = 1.0
 EVEN_SHARE = 0.05
 """The part of the weight that is spread evenly, so that the calibration can use every row."""
 COVARIATE_SLACK, PREDICTION_SLACK = 20.0, 1.0
@@ -41,7 +40,7 @@ class _Vendor:
 
 class CalibratedKernel(PseudoWeightStage[CalibratedKernelSettings]):
     inputs = (*PseudoWeightStage.inputs, "outcomes", "outcome_levels", "outcome_models", "predictions")
-    held = ("propensities", "vendor_propensities")
+    held = ("propensities", "vendor_propensities", "covariate_scales")
 
     def choose(self, tables: Tables) -> Outputs:
         """One propensity model for each vendor, against the weighted probability sample."""
@@ -71,6 +70,9 @@ class CalibratedKernel(PseudoWeightStage[CalibratedKernelSettings]):
         return {
             "propensities": keyed(tables, slice(None), propensity=scores),
             "vendor_propensities": keyed(tables, slice(count), **by_vendor),
+            "covariate_scales": pd.DataFrame(
+                {"variable": [v.name for v in covariates], "centre": encoder.centres, "scale": encoder.scales}
+            ),
             "model_parameters": pd.concat(parameters, ignore_index=True),
         }
 
@@ -131,12 +133,13 @@ def _fit_propensity(design: Design, raked: Floats) -> Floats:
 def _calibration_terms(tables: Tables) -> tuple[list[Block], Floats]:
     """The total, the covariates and the predictions, with each term's slack in rows."""
     matrix, kinds = covariate_matrix(selected_covariates(tables))
-    blocks = [intercept(len(matrix)), *Encoder.fit(matrix, kinds, MOST_LEVELS).blocks(matrix)]
+    centres, scales = (tuple(tables["covariate_scales"][name]) for name in ("centre", "scale"))
+    encoder = replace(Encoder.fit(matrix, kinds, MOST_LEVELS), centres=centres, scales=scales)
+    blocks = [intercept(len(matrix)), *encoder.blocks(matrix)]
     slack = [0.0] + [COVARIATE_SLACK] * sum(block.width for block in blocks[1:])
     columns = modelled(tables)
-    for column in columns:
+    for column, spread in zip(columns, tables["outcome_models"]["sd"], strict=True):
         predictions = column.predictions(tables)
-        spread = np.nanstd(column.values())
         blocks.append(Block.of_numbers((predictions - predictions.mean()) / (spread or 1)))
         slack.append(PREDICTION_SLACK * max(1, len(columns) / 10))
     return blocks, np.array(slack)

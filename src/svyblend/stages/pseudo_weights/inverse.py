@@ -31,11 +31,11 @@ class Inverse(PropensityStage[M]):
         return np.concatenate([weights.raked, weights.factors[len(weights.raked) :]])
 
     def inverted(self, scores: Floats, weights: Weights, less: float) -> PseudoWeights:
-        """1 / propensity − `less`, scaled to the population."""
+        """1 / propensity − `less`. As published, these need not sum to the population."""
         count = len(weights.raked)
         inverse = weights.factors[count:] * (1 / np.maximum(scores[count:], 1e-300) - less)
-        scaling = weights.raked.sum() / inverse.sum()
-        return PseudoWeights(inverse * scaling, beyond_opt_in(scores, count), {"scaling": scaling})
+        summary = {"total_over_population": inverse.sum() / weights.raked.sum()}
+        return PseudoWeights(inverse, beyond_opt_in(scores, count), summary)
 
 
 class InverseOdds(Inverse[InverseOddsSettings]):
