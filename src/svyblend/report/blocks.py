@@ -11,6 +11,7 @@ from svyblend.report.formats import heading, percent, plain
 
 MOST_ROWS = 60
 MOST_COLUMNS = 12
+LONG_LABEL = 28
 Legend = Mapping[str, str]
 """Each series' name, with its colour."""
 
@@ -37,6 +38,8 @@ class Chart:
     svg: Markup
     legend: Legend = field(default_factory=dict)
     caption: str = ""
+    slices: Sequence[Markup] = ()
+    """For a chart beside a listing: each row's part of it. `svg` then shows the axis."""
     kind: ClassVar[str] = "chart"
 
 
@@ -52,6 +55,12 @@ class Listing:
     folded: bool = False
     """Closed on screen until it is asked for; always printed."""
     kind: ClassVar[str] = "listing"
+
+    @property
+    def headed(self) -> bool:
+        """Whether the first label is too long for a column, and so stands on a line above its rows."""
+        labelled = [column.style for column in self.columns[:2]] == ["text", "text"]
+        return labelled and any(len(row[0]) > LONG_LABEL for row in self.rows)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ Layout is by hand because Matplotlib's own would double a report's time.
 
 import io
 import threading
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -69,14 +70,27 @@ def chart(
     caption: str = "",
 ) -> Chart:
     """What `draw` puts on a figure. `description` is for screen readers."""
+    return Chart(_svg(_shapes(draw, width, height), width, 0, height, description), legend or {}, caption)
+
+
+def _shapes(draw: Callable[[Figure], object], width: int, height: int) -> Markup:
     drawing = io.StringIO()
     with _style_lock, rc_context(STYLE):
         figure = Figure((width / 72, height / 72), dpi=72)
         draw(figure)
         figure.savefig(drawing, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
-    shapes = drawing.getvalue().partition("<svg")[2].partition(">")[2]
-    opening = Markup('<svg role="img" aria-label="{0}" viewBox="0 0 {1} {2}" width="{1}" height="{2}">')
-    return Chart(opening.format(description, width, height) + Markup(shapes), legend or {}, caption)
+    return Markup(drawing.getvalue().partition("<svg")[2].partition(">")[2].rpartition("</svg>")[0])
+
+
+def _svg(shapes: Markup, width: int, top: int, height: int, description: str = "") -> Markup:
+    """The part of the shapes that starts at `top`."""
+    role = (
+        Markup('role="img" aria-label="{}"').format(description)
+        if description
+        else Markup('aria-hidden="true"')
+    )
+    element = Markup('<svg {0} viewBox="0 {2} {1} {3}" width="{1}" height="{3}">{4}</svg>')
+    return element.format(role, width, top, height, shapes)
 
 
 def panel(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
@@ -104,4 +118,9 @@ def row_chart(
         axes.set(ylim=(rows - 0.5, -0.5), xlabel=axis_title)
         axes.yaxis.set_visible(False)
 
-    return chart(on_figure, axis_title, width=width, height=rows * ROW_HEIGHT + AXIS_HEIGHT, legend=legend)
+    # It is drawn once and shown in slices, so that a row can grow with its label and a page can break.
+    shapes = _shapes(on_figure, width, rows * ROW_HEIGHT + AXIS_HEIGHT)
+    name = f"chart-{zlib.crc32(shapes.encode()):x}"
+    whole, copy = Markup('<g id="{}">{}</g>').format(name, shapes), Markup('<use href="#{}"/>').format(name)
+    slices = [_svg(copy, width, row * ROW_HEIGHT, ROW_HEIGHT) for row in range(rows)]
+    return Chart(_svg(whole, width, rows * ROW_HEIGHT, AXIS_HEIGHT, axis_title), legend or {}, slices=slices)

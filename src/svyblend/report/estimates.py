@@ -8,7 +8,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from svyblend.report import charts
-from svyblend.report.blocks import Block, Chart, Column, Listing, Section, column, listing, measures, text
+from svyblend.report.blocks import (
+    MOST_ROWS,
+    Block,
+    Chart,
+    Column,
+    Listing,
+    Section,
+    column,
+    listing,
+    measures,
+    text,
+)
 from svyblend.report.formats import ABSENT, absent, count, digits_for, fixed, percent
 from svyblend.stages.base import Tables
 from svyblend.study import Study
@@ -119,10 +130,10 @@ def estimates_section(study: Study, tables: Tables) -> Section | None:
 def _estimate_blocks(study: Study, tables: Tables) -> Iterator[Block]:
     estimates = tables["estimates"]
     overall = estimates[estimates["by"].isna()]
-    first, rest = overall.iloc[: charts.MOST_CHART_ROWS], overall.iloc[charts.MOST_CHART_ROWS :]
+    first, rest = overall.iloc[:MOST_ROWS], overall.iloc[MOST_ROWS:]
     yield _estimates(first, study, OUTCOME, chart=_interval_chart(first))
     if len(rest):
-        yield _estimates(rest, study, OUTCOME, title="More outcomes", folded=len(rest) > 60)
+        yield _estimates(rest, study, OUTCOME, title="More outcomes", folded=True)
     names = estimates["by"].dropna().unique()
     for name in names[:MOST_GROUP_VARIABLES]:
         rows = estimates[estimates["by"] == name]
@@ -157,17 +168,20 @@ def gains_section(study: Study, tables: Tables) -> Section | None:
             *OUTCOME,
             _value("Probability only", "probability_estimate", unit="%"),
             _value("Opt-in only", "nonprobability_estimate", unit="%"),
-            _value("Gap", "gap", sign="+"),
-            _value("SE of gap", "gap_se"),
             column("Opt-in share", "opt_in_share", lambda share: percent(share, 0)),
+            _value("Gap", "gap", sign="+"),
+        ]
+        precision = [
+            _value("SE of gap", "gap_se"),
             column("Effective size alone", "probability_effective_size", count),
             column("Effective size blended", "effective_size", count, "key"),
         ]
+        measured = gains["se"].notna().any()
         note = (
             "A gap of more than about twice its standard error points to bias in the opt-in sample. "
             "Effective sizes measure sampling error only: they do not count that bias."
         )
-        blocks.append(listing(gains, columns, note=note))
+        blocks.append(listing(gains, columns + precision, note=note) if measured else listing(gains, columns))
     if "blend" in tables:
         blocks.append(measures(tables["blend"], "The blend"))
     if "outcome_shares" in tables and len(shares := tables["outcome_shares"]):

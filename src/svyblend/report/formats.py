@@ -58,6 +58,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def quoted(name: str, most: int = 48) -> str:
+    """A user's label within a sentence."""
+    return f"“{name if len(name) <= most else name[: most - 1] + '…'}”"
+
+
 def series(names: Iterable[str], most: int = 12) -> str:
     """`a, b and c`, or the first few and how many more."""
     words = list(names)

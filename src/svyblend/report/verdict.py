@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from svyblend.report.blocks import Verdict
-from svyblend.report.formats import count, counted, series
+from svyblend.report.formats import count, counted, quoted, series
 from svyblend.stages.base import Tables
 from svyblend.tables import NONPROBABILITY, PROBABILITY
 
@@ -68,7 +68,7 @@ def _bought(tables: Tables, gains: pd.DataFrame, *, departs: bool) -> Iterator[s
 
         def change(row: pd.Series) -> str:
             before, after = count(row["probability_effective_size"]), count(row["effective_size"])
-            return f"from {before} to {after} for {row['outcome']}"
+            return f"from {before} to {after} for {quoted(row['outcome'])}"
 
         least, most = gains.iloc[0], gains.iloc[-1]
         if least["outcome"] == most["outcome"]:
@@ -80,7 +80,7 @@ def _bought(tables: Tables, gains: pd.DataFrame, *, departs: bool) -> Iterator[s
             yield f"at worst, {change(least)}."
         apart = gains.loc[gains["gap"].abs() > 3 * gains["gap_se"], "outcome"].unique()
         if len(apart):
-            yield f"Once weighted, the samples differ by over three standard errors on {series(apart, 4)}."
+            yield f"Once weighted, the samples differ by over three standard errors on {series(map(quoted, apart), 4)}."
     if departs:
         yield "The blend is further from the probability sample than chance allows,"
         yield "so its bias may outweigh any gain."
