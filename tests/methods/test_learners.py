@@ -91,6 +91,13 @@ def test_a_level_that_one_sample_lacks_and_an_empty_column_are_fitted(learner, m
     assert roc_auc_score(member, propensities) > 0.6
 
 
+def test_exact_cbps_sets_aside_a_level_that_cannot_be_balanced(mixed):
+    covariates, member = mixed
+    alone = np.flatnonzero(member)[:15]
+    covariates[alone, 2] = 7
+    assert_allclose(fitted(CBPSLearner(KINDS), covariates, member)[alone], 1)
+
+
 def test_predicts_for_levels_and_gaps_that_the_fit_never_saw(learner, mixed):
     strange = np.array([[1e6, -1e6, 50, 9, np.nan, np.nan], [np.nan] * 6])
     propensities = fitted(learner, *mixed, at=strange)
@@ -131,6 +138,14 @@ def test_candidates_equal_separate_fits(tuned, grid, least_weight, mixed):
     )
     for setting, propensities in found:
         assert_allclose(propensities, fitted(clone(tuned).set_params(**setting), *mixed, weights), atol=1e-12)
+
+
+@pytest.mark.parametrize("least_weight", [0, 0.5])
+def test_a_refit_equals_a_fit(learner, least_weight, mixed):
+    weights = np.resize([least_weight, 1.0, 2.5], len(mixed[1]))
+    model, propensities = learner.refitter(*mixed)(weights)
+    assert_allclose(propensities, fitted(learner, *mixed, weights), atol=1e-9)
+    assert model.parameters("abcdef")
 
 
 def test_threads_change_nothing(mixed):

@@ -5,8 +5,8 @@ balance and the scale of the weights. Here it only grows least-squares trees on 
 `min_leaf` a count of rows. Each leaf's Newton step is taken outside it.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -70,6 +70,20 @@ class GBMLearner(Learner):
         for fit, path in zip(fits, paths, strict=True):
             for stop, propensities in zip(stops, path, strict=True):
                 yield {**fit, self.nested: stop}, propensities[cells.of_row]
+
+    def refitter(self, covariates: Floats, member: Floats) -> Callable[[Floats], tuple[Self, Floats]]:
+        """Like `candidates`, it reads the propensities off the fit unless some row was left out of it."""
+        through_trees = super().refitter(covariates, member)
+
+        def refit(weights: Floats) -> tuple[Self, Floats]:
+            if not weights.all():
+                return through_trees(weights)
+            fitted = clone(self)
+            fitted.kinds_, fitted.classes_ = self._kinds_of(covariates), np.unique(member)
+            fitted.bins_, codes, cells = self._binned(covariates, member, weights)
+            return fitted, fitted._boost(codes, cells, [self.trees])[0][cells.of_row]
+
+        return refit
 
     def _binned(self, covariates: Floats, member: Floats, weights: Floats) -> tuple[Bins, Ints, Cells]:
         bins = Bins.fit(covariates, self._kinds_of(covariates), weights, MOST_BINS)

@@ -26,8 +26,8 @@ class AdaptiveSettings(Limits):
 class SmallAreaSettings(Limits):
     kind: Literal["small-area"] = "small-area"
     domains: Names = []
-    """The covariates whose crossing gives the domains; a numeric one is cut at its quartiles. The default
-    takes covariates in order while there are at most 48 domains, averaging 8 probability cases or more."""
+    """The covariates whose crossing gives the domains. The default takes covariates in order while
+    there are at most 48 domains, averaging 8 probability cases or more."""
     outcomes: Names = []
     """The key outcomes. The default is all that both samples have."""
     max_tilt: float = Field(100.0, gt=1, le=1e6)
