@@ -1,1 +1,5 @@
 """Great Expectations suites, generated from the study and the table definitions."""
+
+import os
+
+os.environ["GX_ANALYTICS_ENABLED"] = "false"

@@ -39,6 +39,7 @@ class StageRecord:
     """Each stored table's content hash, with those of the chunks."""
     chunks: dict[str, list[str]] = field(default_factory=dict)
     """The tables of each finished chunk."""
+    planned_chunks: int = 0
     reused_chunks: list[str] = field(default_factory=list)
 
     @property
@@ -60,7 +61,12 @@ class Manifest:
     scheduled: str | None = None
     """The time that a schedule set for this run, in the schedule's zone."""
     resumed_from: str | None = None
+    force_from: str | None = None
+    forced_by: str | None = None
+    """The run that was told to recompute from the stage `force_from`: this one, or one that it resumes."""
     flow_run_id: str | None = None
+    attempt: int = 1
+    """Each retry of a flow run is a run of its own."""
     shared: bool = False
     versions: dict[str, str] = field(default_factory=dict)
     inputs: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -72,6 +78,8 @@ class Manifest:
     """The rows of the table `checks`, less the schema and weight checks that passed."""
     check_counts: dict[str, int] = field(default_factory=dict)
     """How many rows of the table `checks` have each status."""
+    checks_hash: str | None = None
+    """The content hash of the table `checks`, which a stopped run has too."""
     problems: list[str] = field(default_factory=list)
     """Why the run did not complete."""
 
@@ -85,7 +93,8 @@ class Manifest:
 
     @property
     def table_hashes(self) -> dict[str, str]:
-        return {name: digest for stage in self.stages for name, digest in stage.tables.items()}
+        hashes = {name: digest for stage in self.stages for name, digest in stage.tables.items()}
+        return hashes | {"checks": self.checks_hash} if self.checks_hash else hashes
 
     def stage(self, name: str) -> StageRecord | None:
         return next((stage for stage in self.stages if stage.name == name), None)

@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from svyblend.warehouse.reader import StoredTables
 
 WAREHOUSE = "warehouse.duckdb"
+PUBLISHED = ("weights.csv", "estimates.csv", "report.html")
+DRAFTS = ".publishing"
+INCOMING = "incoming"
+"""Copies of the source files, held until they are in the warehouse."""
+ERROR_FILE = "error.txt"
+COMPARISONS = "comparisons"
+"""A folder among the runs. Each comparison keeps its own runs there, so that none becomes `latest`."""
 LOCK = ".lock"
 """Held by the run's process, so that the system itself says whether the run is alive."""
 

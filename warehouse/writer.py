@@ -1,7 +1,7 @@
 """Writing a warehouse: one transaction for each stage or chunk."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -45,7 +45,21 @@ class Warehouse:
         self._connection.unregister("_incoming")
 
     def read(self, name: str) -> pd.DataFrame:
-        return read_table(self._connection, name)
+        with self._connection.cursor() as cursor:
+            return read_table(cursor, name)
+
+    def join_chunks(self, view: str, chunks: Sequence[str], key: Sequence[str]) -> None:
+        """A view of chunks side by side. They have the same rows in the same order."""
+        columns = [f"{quoted(chunks[0])}.*"]
+        columns += [f"{quoted(chunk)}.* EXCLUDE ({', '.join(map(quoted, key))})" for chunk in chunks[1:]]
+        source = " POSITIONAL JOIN ".join(map(quoted, chunks))
+        self._connection.execute(
+            f"CREATE OR REPLACE VIEW {quoted(view)} AS SELECT {', '.join(columns)} FROM {source}"
+        )
+
+    def checkpoint(self) -> None:
+        """Closing does this too, but says nothing if it fails."""
+        self._connection.execute("CHECKPOINT")
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

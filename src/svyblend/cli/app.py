@@ -5,7 +5,11 @@ from typing import Annotated
 
 import typer
 
+from svyblend.cli.check import check
+from svyblend.cli.compare import compare
 from svyblend.cli.output import reporting_errors
+from svyblend.cli.run import resume, run
+from svyblend.cli.serve import serve
 from svyblend.cli.simulate import simulate
 
 app = typer.Typer(
@@ -40,6 +44,10 @@ def register(*commands: Callable[..., None]) -> None:
 
 
 # One line a module, in the order of `--help`.
+register(check)
+register(run, resume)
+register(compare)
+register(serve)
 register(simulate)
 
 

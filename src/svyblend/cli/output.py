@@ -58,7 +58,7 @@ def say(text: object, style: str = "") -> None:
 def print_json(payload: Mapping[str, Any]) -> None:
     """JSON has no NaN or infinity, so they become null."""
     finite = json.loads(json.dumps(payload, default=str), parse_constant=lambda _: None)
-    print(json.dumps(finite, indent=2))
+    print(json.dumps(finite, indent=2), flush=True)
 
 
 def print_table(

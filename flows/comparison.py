@@ -1,0 +1,105 @@
+"""Several methods on the same inputs. Each is a run of its own, so fingerprints do the sharing."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from svyblend.errors import InputError, Problem, raise_problems, suggest
+from svyblend.flows.launch import Outcome, carry_out, launching
+from svyblend.presets import PRESETS
+from svyblend.warehouse.disk import write_atomically
+from svyblend.warehouse.runs import COMPARISONS, runs_folder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from svyblend.study import Study
+    from svyblend.tasks.job import Progress
+
+USUAL_METHODS = ("auto", "matching", "kw-main", "ipsw-main")
+COMMON_STAGES = ("ingest", "validate", "rake")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    directory: Path
+    outcomes: dict[str, Outcome]
+    tables: dict[str, "pd.DataFrame"]
+    """Side by side, for the methods that did not fail."""
+
+
+def compare_methods(
+    study_file: Path,
+    methods: Sequence[str] = (),
+    *,
+    runs: Path | None = None,
+    workers: int | None = None,
+    day: date | None = None,
+    shared: bool = False,
+    progress: Callable[[str], "Progress | None"] = lambda method: None,
+) -> Comparison:
+    """A crossed threshold is shown and stops nothing. A method that fails leaves the others to go on."""
+    raise_problems(
+        Problem("method-unknown", f"There is no method {method!r}.", suggest(method, PRESETS))
+        for method in methods
+        if method not in PRESETS
+    )
+    study_file = study_file.absolute()
+    folder = runs_folder(runs, study_file)
+    with launching(shared) as server:
+        from svyblend.flows.starts import dated_study
+        from svyblend.warehouse.recorder import Recorder, new_directory
+
+        study = dated_study(study_file, day)
+        studies = _variants(study, methods or (study.study.method, *USUAL_METHODS))
+        directory, outcomes, inputs = new_directory(folder / COMPARISONS), {}, {}
+        for method, variant in studies.items():
+            recorder = Recorder(directory, variant, study_file, shared=shared, inputs=inputs)
+            outcome = outcomes[method] = carry_out(
+                recorder, server, folder, workers, progress(method), trial=True
+            )
+            inputs = outcome.run.manifest.inputs
+            if outcome.failure and not _concerns_only_the_method(outcome):
+                raise outcome.failure
+        return Comparison(directory, outcomes, _publish(study, directory, outcomes))
+
+
+def _variants(study: "Study", methods: Sequence[str]) -> dict[str, "Study"]:
+    studies, problems = {}, []
+    for method in methods:
+        try:
+            studies[method] = study.with_method(method)
+        except InputError as error:
+            problems += [replace(each, message=f"Under {method}: {each.message}") for each in error.problems]
+    raise_problems(problems)
+    return studies
+
+
+def _concerns_only_the_method(outcome: Outcome) -> bool:
+    manifest = outcome.run.manifest
+    failed_in = [stage.name for stage in manifest.stages if stage.status == "failed"]
+    return manifest.status in ("refused", "stopped") and bool(failed_in) and failed_in[0] not in COMMON_STAGES
+
+
+def _publish(study: "Study", directory: Path, outcomes: dict[str, Outcome]) -> dict[str, "pd.DataFrame"]:
+    from svyblend.comparison import side_by_side
+    from svyblend.report.comparison import render_comparison_report
+    from svyblend.warehouse.csv_files import write_csv
+
+    failures = [outcome.failure for outcome in outcomes.values() if outcome.failure]
+    if len(failures) == len(outcomes):
+        raise failures[0]
+    with ExitStack() as stack:
+        stored = {
+            method: stack.enter_context(each.run.tables())
+            for method, each in outcomes.items()
+            if not each.failure
+        }
+        tables, page = side_by_side(stored), render_comparison_report(study, stored)
+    for name, table in tables.items():
+        write_csv(table, directory / f"{name}.csv")
+    write_atomically(directory / "report.html", page)
+    return tables

@@ -1,0 +1,114 @@
+"""Running a study from this process. The server starts first, and everything heavy is imported meanwhile."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from svyblend.errors import SvyblendError
+from svyblend.flows.server import Server, prefect_server
+from svyblend.tasks.failures import Terminated, record_failure
+from svyblend.warehouse.disk import permissions
+from svyblend.warehouse.runs import Run, runs_folder
+
+if TYPE_CHECKING:
+    from svyblend.parallel import Workers
+    from svyblend.tasks.job import Progress
+    from svyblend.warehouse.recorder import Recorder
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run
+    failure: SvyblendError | None
+    server_lost: bool = False
+
+
+def run_study(
+    study_file: Path,
+    *,
+    runs: Path | None = None,
+    workers: "Workers | int | None" = None,
+    force_from: str | None = None,
+    day: date | None = None,
+    shared: bool = False,
+    progress: "Progress | None" = None,
+) -> Outcome:
+    """A bad study file raises. Once there is a run, whatever ends it is in the outcome."""
+    study_file = study_file.absolute()
+    folder = runs_folder(runs, study_file)
+    with launching(shared) as server:
+        from svyblend.flows.starts import dated_study
+        from svyblend.warehouse.recorder import Recorder
+
+        study = dated_study(study_file, day)
+        if force_from:
+            from svyblend.tasks.steps import forced_stages
+
+            forced_stages(study, force_from)
+        recorder = Recorder(folder, study, study_file, shared=shared, force_from=force_from)
+        return carry_out(recorder, server, folder, workers, progress)
+
+
+def resume_run(
+    earlier: Run, *, workers: "Workers | int | None" = None, progress: "Progress | None" = None
+) -> Outcome:
+    with launching(earlier.manifest.shared) as server:
+        from svyblend.flows.starts import resumption
+
+        return carry_out(resumption(earlier), server, earlier.directory.parent, workers, progress)
+
+
+@contextmanager
+def launching(shared: bool) -> Iterator[Server]:
+    with unwinding_on_sigterm(), prefect_server() as server, permissions(shared):
+        yield server
+
+
+@contextmanager
+def unwinding_on_sigterm() -> Iterator[None]:
+    def terminate(*_: object) -> None:
+        raise Terminated
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGTERM, terminate) if in_main_thread else None
+    try:
+        yield
+    finally:
+        if in_main_thread:
+            signal.signal(signal.SIGTERM, before)
+
+
+def carry_out(
+    recorder: "Recorder",
+    server: Server,
+    runs: Path,
+    workers: "Workers | int | None",
+    progress: "Progress | None",
+    *,
+    trial: bool = False,
+) -> Outcome:
+    job, failure = None, None
+    with closing(recorder):
+        try:
+            recorder.take_inputs()
+            from svyblend.flows.records import mend_records
+            from svyblend.flows.weighting import run_flow
+            from svyblend.parallel import Workers
+            from svyblend.tasks.job import Job
+
+            pool = workers if isinstance(workers, Workers) else Workers(workers)
+            with closing(job := Job(recorder, runs, pool, progress, trial=trial)):
+                server.connect()
+                with suppress(Exception):  # Old records must never cost a new run.
+                    mend_records(private=server.private is not None)
+                run_flow(job, server.answers)
+        except BaseException as error:
+            # A signal or a lost server takes nothing from a run that has reached its end.
+            if not recorder.ended() or recorder.manifest.problems:
+                failure = record_failure(recorder, (job and job.failure) or error)
+    return Outcome(recorder.run, failure, server.connected and not server.answers())

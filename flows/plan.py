@@ -1,0 +1,87 @@
+"""The dry run: every problem that can be found quickly, and which stages a run would compute."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from svyblend.errors import InputError
+from svyblend.files.ingest import with_file_names
+from svyblend.stages.base import ChunkedStage, Outputs, Stage
+from svyblend.study import Study
+from svyblend.tables import TABLES
+from svyblend.tasks.steps import PUBLISH, forced_stages, question_for, stages_of
+from svyblend.warehouse.fingerprint import Reason
+from svyblend.warehouse.frames import table_hash
+from svyblend.warehouse.history import Decision, History, Question
+from svyblend.warehouse.inputs import describe_inputs
+
+REHEARSED = ("ingest", "validate", "rake")
+"""The stages that find bad input. They are quick, so the dry run computes them in memory."""
+_NO_RUN = "~"
+"""Sorts after the id of every run."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    name: str
+    action: Literal["reuse", "compute", "depends"]
+    """A stage that `depends` on a recomputed one is reused if its inputs come out the same."""
+    reasons: list[Reason] = field(default_factory=list)
+
+
+@dataclass
+class Plan:
+    stages: list[Forecast] = field(default_factory=list)
+    tables: Outputs = field(default_factory=dict)
+    """Those of the rehearsed stages."""
+
+
+def plan_run(study: Study, runs: Path, force_from: str | None = None) -> Plan:
+    """Raises InputError for bad data. Nothing is written."""
+    plan = Plan()
+    with closing(History(runs, study.study.name)) as history:
+        try:
+            plan.stages = [*_forecasts(study, history, force_from, plan.tables), Forecast(PUBLISH, "compute")]
+        except InputError as error:
+            raise InputError(*with_file_names(error.problems, study)) from None
+    return plan
+
+
+def _forecasts(study: Study, history: History, force_from: str | None, tables: Outputs) -> Iterator[Forecast]:
+    files, forced = describe_inputs(study), forced_stages(study, force_from)
+    hashes: dict[str, str] = {}
+    unknown: dict[str, str] = {}  # The stage that would make each table that cannot be foreseen.
+    for stage in stages_of(study):
+        question = question_for(stage, files, hashes, since=_NO_RUN if stage.name in forced else "")
+        waits_for = list(dict.fromkeys(unknown[name] for name in stage.input_names(unknown)))
+        if waits_for:
+            certain = [
+                each for each in history.reasons(question) if each.name not in ("inputs", "unfinished")
+            ]
+            upstream = Reason("upstream", f"it reads from {', '.join(waits_for)}")
+            # Settings that some earlier run had may meet that run's inputs again.
+            sure = certain and not history.has_seen(question)
+            forecast = Forecast(stage.name, "compute" if sure else "depends", [*certain, upstream])
+            decision = Decision()
+        else:
+            decision = history.decide(question)
+            reasons = list(decision.reasons) or _chunk_reasons(stage, history, question, decision)
+            forecast = Forecast(stage.name, "compute" if reasons else "reuse", reasons)
+        yield forecast
+        if stage.name in REHEARSED:
+            tables |= (made := decision.tables or stage.run(tables))
+            hashes |= {name: table_hash(frame) for name, frame in made.items()}
+        elif forecast.action == "reuse" and decision.source:
+            hashes |= decision.source.tables
+        else:
+            unknown |= {table.name: stage.name for table in TABLES if table.stage == stage.name}
+
+
+def _chunk_reasons(stage: Stage, history: History, question: Question, decision: Decision) -> list[Reason]:
+    if not isinstance(stage, ChunkedStage):
+        return []
+    chunks = stage.chunks(decision.tables)
+    missing = len(chunks) - sum(1 for _ in history.stored_chunks(question, chunks))
+    return [Reason.missing_chunks(missing, len(chunks))] if missing else []

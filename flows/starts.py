@@ -1,0 +1,34 @@
+"""The two ways in which a run begins: from a study file, or from an earlier run."""
+
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from svyblend.files.ingest import study_files
+from svyblend.study import Study, load_study
+from svyblend.warehouse.inputs import on_date
+from svyblend.warehouse.recorder import Recorder
+from svyblend.warehouse.runs import Run
+
+
+def dated_study(study_file: Path, day: date | None) -> Study:
+    return on_date(load_study(study_file), day or date.today())
+
+
+def resumption(earlier: Run, **facts: Any) -> Recorder:
+    """A new run with the earlier one's study and inputs.
+
+    Inputs that were refused would only be refused again, so those files are read afresh.
+    """
+    old = earlier.manifest
+    study = load_study(old.study)
+    stored = old.status != "refused" and old.inputs.keys() == study_files(study).keys()
+    kept = {name: getattr(old, name) for name in ("scheduled", "shared", "force_from", "forced_by")}
+    return Recorder(
+        earlier.directory.parent,
+        study,
+        Path(old.study_file),
+        resumed_from=earlier.id,
+        inputs=old.inputs if stored else {},
+        **kept | facts,
+    )
