@@ -5,9 +5,14 @@ from typing import Annotated
 
 import typer
 
+from svyblend.cli.audit import diff, prune, runs, show, sql, trace
 from svyblend.cli.check import check
 from svyblend.cli.compare import compare
+from svyblend.cli.demo import demo
+from svyblend.cli.export import export
+from svyblend.cli.init import init
 from svyblend.cli.output import reporting_errors
+from svyblend.cli.release import release, verify
 from svyblend.cli.run import resume, run
 from svyblend.cli.serve import serve
 from svyblend.cli.simulate import simulate
@@ -44,9 +49,14 @@ def register(*commands: Callable[..., None]) -> None:
 
 
 # One line a module, in the order of `--help`.
+register(demo)
+register(init)
 register(check)
 register(run, resume)
 register(compare)
+register(export)
+register(runs, show, trace, diff, sql, prune)
+register(release, verify)
 register(serve)
 register(simulate)
 

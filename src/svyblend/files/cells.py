@@ -58,6 +58,13 @@ def name_key(name: str) -> str:
     )
 
 
+def inert(text: str) -> str:
+    """For a CSV file: an apostrophe keeps a spreadsheet from running the text as a formula."""
+    return (
+        f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) and number_in(text) is None else text
+    )
+
+
 def number_in(text: str) -> float | None:
     return float(text) if NUMBER.fullmatch(text) else None
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from svyblend.files.cells import match_key, number_in
@@ -25,6 +26,13 @@ class MissingCodes:
             return True
         number = number_in(text) if self.ranges else None
         return number is not None and any(low <= number <= high for low, high in self.ranges)
+
+    def among(self, values: np.ndarray) -> np.ndarray:
+        """Which of these numbers are missing."""
+        hit = np.isin(values, [number for number in map(number_in, self.codes) if number is not None])
+        for low, high in self.ranges:
+            hit |= (values >= low) & (values <= high)
+        return hit
 
 
 @dataclass

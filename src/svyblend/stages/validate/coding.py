@@ -1,5 +1,6 @@
 """How one sample codes one variable: its labels, its missing codes and the study's recodes."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,13 @@ from svyblend.stages.validate.sample import Sample
 
 NO_NUMBER = frozenset({"", ".", "-", "na", "n/a", "nan", "null", "none", "#n/a", "#null!", "<na>"})
 """What programs write for an empty cell. In a nominal variable these are answers like any other."""
+NO_ANSWER = re.compile(
+    r"[-\d\W]*(refus|don.?t know|do not know|dk\b|missing|inapplicable|restricted|skipped|technical error|"
+    r"not (applicable|answered|asked|ascertained|reported)|no (answer|response|post-election)|prefer not|"
+    r"(interview )?break-?off)",
+    re.IGNORECASE,
+)
+"""Value labels that mean no answer."""
 
 
 class Labels:

@@ -1,21 +1,14 @@
 """Reading a column of numbers."""
 
-import re
-
 import numpy as np
 
 from svyblend.files.cells import cell_text, match_key, number_in
 from svyblend.files.codebook import MissingCodes
 from svyblend.files.numbers import parse_numbers
 from svyblend.methods.arrays import Floats
-from svyblend.stages.validate.coding import NO_NUMBER, Recoder, Source
+from svyblend.stages.validate.coding import NO_ANSWER, NO_NUMBER, Recoder, Source
 from svyblend.stages.validate.sample import is_numeric
 
-NO_ANSWER = re.compile(
-    r"refus|don.?t know|do not know|\bdk\b|missing|inapplicable|not applicable|no answer|not answered|"
-    r"not asked|not ascertained|prefer not|skipped|breakoff|no post-election|technical error",
-    re.IGNORECASE,
-)
 MOST_WORDS = 1000
 
 
@@ -93,7 +86,7 @@ def _apply_codes(source: Source, values: Floats) -> None:
                 values[before == code] = number
                 original[before == code] = np.nan
                 source.change("recode", f"{old} to {new}", (before == code).sum())
-    refusals = [code for code, label in source.labels.written.items() if NO_ANSWER.search(label)]
+    refusals = [code for code, label in source.labels.written.items() if NO_ANSWER.match(label)]
     hit = _among(source, original, MissingCodes(refusals)) & ~hit
     if hit.any() and not source.borrowed:
         message = "A code whose label means no answer would count as a number."
@@ -106,15 +99,6 @@ def _apply_codes(source: Source, values: Floats) -> None:
 
 
 def _among(source: Source, values: Floats, missing: MissingCodes) -> np.ndarray:
-    codes = [
-        *missing.codes,
-        *(
-            code
-            for code, label in source.labels.written.items()
-            if number_in(label) is None and missing.holds(label)
-        ),
-    ]
-    hit = np.isin(values, [number for number in map(number_in, codes) if number is not None])
-    for low, high in missing.ranges:
-        hit |= (values >= low) & (values <= high)
-    return hit
+    labels = source.labels.written.items()
+    by_label = [code for code, label in labels if number_in(label) is None and missing.holds(label)]
+    return (missing | MissingCodes(by_label)).among(values)

@@ -1,0 +1,1 @@
+"""A run's respondents and estimates, as files for other programs."""
