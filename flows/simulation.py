@@ -20,11 +20,11 @@ from svyblend.parallel import Kind, Workers
 from svyblend.report.simulation import simulation_report
 from svyblend.simulation import Simulation, load_design
 from svyblend.simulation.store import TrialStore
+from svyblend.warehouse.csv_files import write_csv
 from svyblend.warehouse.disk import file_hash, permissions
 from svyblend.warehouse.fingerprint import NUMERICAL_LIBRARIES, installed_versions, numerical_source_hash
 from svyblend.warehouse.writer import Warehouse
 
-SIMULATION_FLOW = "svyblend-simulate"
 SECONDS_BETWEEN_REPORTS = 10
 
 progress: ContextVar[Callable[[int, int, int], None]] = ContextVar("progress", default=lambda *_: None)
@@ -55,7 +55,7 @@ class Work:
         self.computed = 0
 
 
-@flow(name=SIMULATION_FLOW, persist_result=False)
+@flow(name="svyblend-simulate", persist_result=False)
 def simulation_flow(
     design: str,
     folder: str = "simulations",
@@ -64,10 +64,12 @@ def simulation_flow(
     kind: Kind | None = None,
     scheduler: str | None = None,
     shared: bool = False,
+    process: tuple[str, int] | None = None,
 ) -> Outcome:
     """Run the trials of a design that `folder` does not hold yet, and write the results into a new folder there.
 
-    `overrides` are the keywords of `load_design`.
+    `overrides` are the keywords of `load_design`. `process`, a host and a process id, lets a later run
+    mark this one as crashed if it is killed.
     """
     pool = Workers(workers, kind or (None if scheduler else "processes"), scheduler)
     with permissions(shared):
@@ -119,7 +121,7 @@ def publish(work: Work) -> Outcome:
         with Warehouse(draft / "simulation.duckdb") as warehouse:
             warehouse.write("simulate", tables | {"estimates": results.estimates})
         for title, table in tables.items():
-            table.to_csv(draft / f"{title}.csv", index=False)
+            write_csv(table, draft / f"{title}.csv")
         (draft / "design.json").write_text(design.model_dump_json(indent=2, exclude_defaults=True), "utf-8")
         (draft / "report.html").write_text(report, "utf-8")
         draft.rename(directory)

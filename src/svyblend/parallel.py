@@ -131,7 +131,7 @@ def _on_threads(prepared: Any, work: Callable, jobs: Sequence, count: int) -> Ge
         threadpool_limits(1, "blas"),
         ThreadPoolExecutor(count, initializer=threadpool_limits, initargs=(1, "openmp")) as pool,
     ):
-        finished = []
+        finished: list[tuple[Any, Any]] = []
         while True:
             running |= {
                 pool.submit(work, prepared, job): job for job in islice(waiting, count - len(running))

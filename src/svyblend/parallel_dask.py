@@ -46,7 +46,7 @@ def on_dask(
     name, waiting = f"svyblend-{uuid.uuid4().hex}", iter(jobs)
     with _client(count, address) as client:
         client.register_plugin(SharedData(prepare, shared), name=name)
-        running, finishing = {}, as_completed(loop=client.loop)
+        running, finishing = dict[Any, Any](), as_completed(loop=client.loop)
 
         def top_up() -> None:
             room = 2 * max(1, sum(client.nthreads().values())) - len(running)

@@ -1,3 +1,6 @@
+import tomllib
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -123,3 +126,13 @@ def test_a_population_as_people_save_it_gives_the_clean_truth(design, people, tm
     clean = Simulation(design, people).draw("web", 0)
     pd.testing.assert_frame_equal(from_file.truth, clean.truth)
     pd.testing.assert_frame_equal(from_file.nonprobability, clean.nonprobability)
+
+
+def test_the_manuals_design_runs(people):
+    manual = (Path(__file__).parents[2] / "docs" / "simulation.md").read_text(encoding="utf-8")
+    design = tomllib.loads(manual.partition("```toml")[2].partition("```")[0])
+    renamed = people.rename(columns={"ill": "asthma", "party": "education", "hours": "bmi"})
+    renamed = renamed.replace({"West": "Scotland"}).assign(online=np.where(people["block"] < 25, "Yes", "No"))
+    runs = Simulation(load_design(design, replicates=0), renamed).run([0], workers=1).runs
+    assert len(runs) == 8
+    assert runs["failure"].isna().all()

@@ -78,6 +78,6 @@ def test_kerns_main_effects_column_is_reproduced():
     design = load_design("kern", trials=12, methods=["true", "kw-main"], settings=["D", "F"])
     reference = Simulation(design).run(workers=1).summary()["reference"].dropna()
     differences = reference.groupby("measure")["difference"].agg(lambda values: values.abs().max())
-    assert len(reference) == 12
+    assert len(reference) == 18
     assert differences["relative_bias"] < 0.035
     assert differences["cv"] < 0.06

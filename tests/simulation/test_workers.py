@@ -103,3 +103,13 @@ def test_workers_end_with_a_killed_parent(kind):
 def test_bad_workers_are_refused(keys):
     with pytest.raises(InputError):
         Workers(**keys)
+
+
+def test_a_scheduler_is_used_and_left_as_it_was():
+    from distributed import LocalCluster
+
+    keys = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, protocol="tcp", **keys) as cluster:
+        workers = Workers(address=cluster.scheduler_address)
+        assert dict(workers.map(abs, -2, pow, range(5))) == {job: 2**job for job in range(5)}
+        assert not [name for name in cluster.scheduler.worker_plugins if "svyblend" in name]

@@ -1,7 +1,10 @@
 """`svyblend simulate`."""
 
+import os
+import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -59,31 +62,18 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Compare methods by Monte Carlo. Run it again to resume, or to add trials or methods."""
-    from svyblend.flows.server import prefect_server
-
-    with prefect_server() as server:
-        from svyblend.flows.simulation import progress, simulation_flow
-        from svyblend.simulation import load_design
-
-        file = Path(design).expanduser().absolute()
-        if file.is_file():
-            design = str(file)
-        folder = out or (file.parent if file.is_file() else Path.cwd()) / "simulations"
-        overrides: dict[str, Any] = {
-            "population": population and str(population.expanduser().absolute()),
-            "trials": trials,
-            "replicates": replicates,
-            "seed": seed,
-            "methods": method or [],
-            "settings": setting or [],
-        }
-        load_design(design, **overrides)  # So that a bad design need not wait for the server.
-        server.connect()
-        with _showing_progress() as show:
-            progress.set(show)
-            outcome = simulation_flow(
-                design, str(folder), overrides, workers, on and on.value, scheduler, shared
-            )
+    file = Path(design).expanduser().absolute()
+    folder = out or (file.parent if file.is_file() else Path.cwd()) / "simulations"
+    overrides = {
+        "population": population and str(population.expanduser().absolute()),
+        "trials": trials,
+        "replicates": replicates,
+        "seed": seed,
+        "methods": method or [],
+        "settings": setting or [],
+    }
+    pool = {"workers": workers, "kind": on and on.value, "scheduler": scheduler}
+    outcome = _launch(str(file) if file.is_file() else design, folder, overrides, pool, shared)
     if as_json:
         counts = {"computed": outcome.computed, "reused": outcome.reused}
         tables = {
@@ -92,6 +82,36 @@ def simulate(
         print_json({"status": "completed", "directory": outcome.directory, **counts, **tables})
     else:
         _print_summary(outcome)
+
+
+def _launch(
+    design: str, folder: Path, overrides: dict[str, Any], pool: dict[str, Any], shared: bool
+) -> "Outcome":
+    from svyblend.flows.launch import launching
+    from svyblend.tasks.failures import Interrupted, explain
+    from svyblend.warehouse.disk import permissions
+
+    try:
+        with launching(shared) as server:
+            from svyblend.flows.records import mend_records
+            from svyblend.flows.simulation import progress, simulation_flow
+            from svyblend.simulation import load_design
+
+            load_design(design, **overrides)  # So that a bad design need not wait for the server.
+            server.connect()
+            with suppress(Exception):  # Old records must never cost a new study.
+                mend_records(private=server.private is not None)
+            with _showing_progress() as show:
+                progress.set(show)
+                process = socket.gethostname(), os.getpid()
+                return simulation_flow(design, str(folder), overrides, shared=shared, process=process, **pool)
+    except BaseException as error:
+        with permissions(shared):
+            failure = explain(error, folder)
+        if isinstance(failure, Interrupted):
+            hint = "The finished trials are kept; the same command goes on from there."
+            failure.problems = tuple(replace(problem, hint=hint) for problem in failure.problems)
+        raise failure from None
 
 
 @contextmanager

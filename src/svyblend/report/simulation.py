@@ -9,7 +9,7 @@ import pandas as pd
 from svyblend.report import simulation_charts as charts
 from svyblend.report.blocks import Block, Column, Facts, Listing, Section, Verdict, column, listing, text
 from svyblend.report.charts import MOST_CHART_ROWS
-from svyblend.report.formats import ABSENT, absent, count, counted, digits_for, fixed, percent, plain
+from svyblend.report.formats import ABSENT, absent, count, counted, digits_for, fixed, percent
 from svyblend.report.page import render_page
 from svyblend.tables import PROBABILITY
 
@@ -17,7 +17,6 @@ Tables = Mapping[str, pd.DataFrame]
 MOST_OUTCOMES = 8
 MOST_ROWS = 300
 _RUN = [text("Setting", "setting"), text("Method", "method")]
-_SCOPES = {"population": "Population", "groups": "Groups", "undeclared": "Undeclared"}
 
 
 def simulation_report(
@@ -32,8 +31,8 @@ def simulation_report(
     sections = [
         _accuracy(tables["summary"], colours),
         _published(tables, source),
-        _estimates(whole, colours),
         *(_bias_reduction(setting, whole, tables["median_reductions"], colours) for setting in framed),
+        _estimates(whole, colours),
         _coverage(tables["summary"]),
         _weights(tables["summary"]),
         _failures(tables["failures"]),
@@ -61,10 +60,12 @@ def _measure(title: str, name: str, show: Callable[[Any], str] = fixed, style: s
     return Column(title, partial(with_error, name=name, show=show), style)
 
 
-def _scoped(wide: pd.DataFrame, name: str, show: Callable[[Any], str]) -> Iterator[Column]:
-    for scope, title in _SCOPES.items():
+def _scoped(wide: pd.DataFrame, title: str, name: str, show: Callable[[Any], str]) -> Iterator[Column]:
+    for scope in ("population", "groups", "undeclared"):
         if (key := f"{scope} {name}".removeprefix("population ")) in wide:
-            yield _measure(title, key, show, "key" if scope == "population" else "number")
+            yield (
+                _measure(title, key, show, "key") if key == name else _measure(f"{title}, {scope}", key, show)
+            )
 
 
 def _squares(values: pd.Series) -> tuple[str, Callable[[Any], str]]:
@@ -83,28 +84,27 @@ def _verdict(tables: Tables) -> Verdict:
     )
     if not ranked:
         return Verdict("failed", "No method gave estimates in every setting", cautions=cautions)
-    settings = counted(tables["summary"]["setting"].nunique(), "setting")
+    best, settings = ranked[0], tables["summary"]["setting"].nunique()
+    helped = best["mse_ratio"] < 1
+    headline = f"{best['method']} had the least error"
+    sentence = (
+        f"{f'Averaged over {settings} settings, the' if settings > 1 else 'The'} mean squared error of "
+        f"{best['method']} was {with_error(best, 'mse_ratio')} times that of the probability sample alone. "
+        "Every ± in this report is one Monte Carlo standard error."
+    )
     return Verdict(
-        "warning" if failed else "passed",
-        f"{ranked[0]['method']} had the least error"
-        if len(ranked) > 1
-        else f"The error of {ranked[0]['method']}",
-        [
-            f"Over {settings}, its mean squared error averaged {with_error(ranked[0], 'mse_ratio')} times "
-            "that of the probability sample alone. Every ± in this report is one Monte Carlo standard error."
-        ],
+        "passed" if helped and not failed else "warning",
+        headline if helped else "No method beat the probability sample alone",
+        [sentence],
         cautions,
-        [
-            (fixed(row["mse_ratio"]), f"{row['method']}: error over that of the probability sample")
-            for row in ranked[:5]
-        ],
+        [(fixed(row["mse_ratio"]), f"MSE ratio of {row['method']}") for row in ranked[:5]],
     )
 
 
 def _accuracy(summary: pd.DataFrame, colours: Mapping[str, str]) -> Section:
     wide = by_scope(summary)
     times, square = _squares(wide["mse"])
-    columns = [*_RUN, _measure(f"MSE{times}", "mse", square), *_scoped(wide, "mse_ratio", fixed)]
+    columns = [*_RUN, _measure(f"MSE{times}", "mse", square), *_scoped(wide, "Ratio", "mse_ratio", fixed)]
     step = min(MOST_CHART_ROWS, max(1, MOST_CHART_ROWS // len(colours)) * len(colours))
     pages = (wide[start : start + step] for start in range(0, min(len(wide), MOST_ROWS), step))
     return Section(
@@ -136,7 +136,9 @@ def _published(tables: Tables, source: str) -> Section | None:
                 rows.append([str(method), "published", *map(show, cells["published"])])
         settings = [column(setting, setting) for setting in found["setting"].unique()]
         blocks.append(Listing([text("Method", ""), text("", ""), *settings], rows, title))
-    return Section("Beside the published values", source, blocks)
+    return Section(
+        "Beside the published values", f"{source}. Averages leave out the signs.".lstrip(". "), blocks
+    )
 
 
 def _estimates(whole: pd.DataFrame, colours: Mapping[str, str]) -> Section:
@@ -170,10 +172,11 @@ def _bias_reduction(
         :MOST_CHART_ROWS
     ]
     medians = medians[medians["setting"] == setting][:MOST_CHART_ROWS]
+    show = partial(fixed, digits=digits_for(known["truth"].abs().max(), 4))
     columns = [
         text("Outcome", "label"),
-        column("Truth", "truth"),
-        column("Known bias, B", "known_bias", plain, "key"),
+        column("Truth", "truth", show),
+        column("B", "known_bias", show, "key"),
     ]
     blocks = [listing(known, columns, title="Known bias", chart=charts.known_bias(known))]
     for name, title, ideal, note in (
@@ -207,7 +210,11 @@ def _coverage(summary: pd.DataFrame) -> Section | None:
     wide = by_scope(summary).dropna(subset="coverage")
     if wide.empty:
         return None
-    columns = [*_RUN, *_scoped(wide, "coverage", percent), _measure("SE over true spread", "se_ratio")]
+    columns = [
+        *_RUN,
+        *_scoped(wide, "Coverage", "coverage", percent),
+        _measure("SE over true spread", "se_ratio"),
+    ]
     lead = "How often the 95% intervals held the true value, and whether the standard errors were right."
     return Section("Coverage", lead, [listing(wide, columns, most=MOST_ROWS)])
 

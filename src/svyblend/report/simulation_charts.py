@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from svyblend.report.blocks import Chart
 from svyblend.report.charts import BLUE, GREY, INK, PAGE_WIDTH, PALETTE, chart, panel, row_chart
@@ -39,7 +39,7 @@ def ratios(rows: pd.DataFrame, all_ratios: pd.Series, colours: Colours) -> Chart
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axes.xaxis.set_minor_locator(NullLocator())
 
-    return row_chart(draw, len(rows), "Population's ratio, 95% interval", width=230)
+    return row_chart(draw, len(rows), "Ratio, 95% interval", width=230)
 
 
 def box_plots(label: str, rows: pd.DataFrame, colours: Colours) -> Iterator[Chart]:
@@ -67,6 +67,7 @@ def _boxes(label: str, settings: list, colours: Colours, figure: Figure) -> None
     axes.set_xticks(range(len(settings)), [_shortened(name, room) for name, _ in settings])
     axes.use_sticky_edges = False
     axes.set(xlim=(-0.5, len(settings) - 0.5), title=_shortened(label, 100))
+    axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
     axes.grid(axis="y")
 
 

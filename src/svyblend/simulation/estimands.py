@@ -18,7 +18,7 @@ def true_values(design: Design, people: pd.DataFrame, opt_in_chances: Floats) ->
 
     `unit` puts a numeric outcome on the scale of a 50% share, so that it cannot swamp a sum of errors.
     """
-    groupings = {None: pd.Categorical.from_codes(np.zeros(len(people), np.int8), [""])}
+    groupings: dict = {None: pd.Categorical.from_codes(np.zeros(len(people), np.int8), [""])}
     groupings |= {by: pd.Categorical(people[by]) for by in design.estimates.by}
     rows = []
     for outcome, level, values in _scored_columns(design, people):

@@ -84,7 +84,7 @@ class Errors:
 
 
 def _with_errors(measures: Measures) -> Measures:
-    found = {}
+    found: Measures = {}
     for name, values in measures.items():
         values = np.where(np.isfinite(values), values, np.nan)
         groups = len(values) - 1

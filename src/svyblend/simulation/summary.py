@@ -14,6 +14,7 @@ from svyblend.simulation.trial import Record
 from svyblend.tables import PROBABILITY
 
 RUN = ["setting", "method"]
+AVERAGE = "(average)"
 DIAGNOSTICS = ["cv", "balance", "opt_in_share"]
 MULROW = ["bias_reduction", "paper_bias_reduction", "error_coverage", "coverage"]
 _QUANTILES = {"q025": 0.025, "q25": 0.25, "median": 0.5, "q75": 0.75, "q975": 0.975}
@@ -86,10 +87,11 @@ class Trials:
             "estimands": pd.concat(estimands, ignore_index=True),
             "failures": self._failures(),
         }
+        averages = _averages(tables["summary"])
         return tables | {
-            "averages": _averages(tables["summary"]),
+            "averages": averages,
             "median_reductions": _median_reductions(tables["estimands"]),
-            "reference": _beside_reference(tables["summary"], self.design),
+            "reference": _beside_reference(tables["summary"], averages, self.design),
         }
 
     def _errors(self) -> Iterator[tuple[str, str, Errors]]:
@@ -108,7 +110,7 @@ class Trials:
         columns = {"trials": ("trial", "size"), "failed": ("failure", "count")}
         for name in DIAGNOSTICS:
             columns |= {name: (name, "mean"), f"{name}_mc": (name, "sem")}
-        return self.runs.groupby(RUN, sort=False).agg(**columns, seconds=("seconds", "mean")).reset_index()
+        return self.runs.groupby(RUN, sort=False).agg(**columns, seconds=("seconds", "median")).reset_index()
 
     def _failures(self) -> pd.DataFrame:
         causes = self.runs.groupby([*RUN, "failure"], sort=False)
@@ -139,20 +141,16 @@ def _median_reductions(estimands: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _beside_reference(summary: pd.DataFrame, design: Design) -> pd.DataFrame:
-    rows = [
-        (
-            measure,
-            row["setting"],
-            row["method"],
-            row[measure],
-            row[f"{measure}_mc"],
-            published.get(row["setting"], {}).get(row["method"], np.nan),
-        )
-        for measure, published in design.reference.model_dump(exclude={"source"}).items()
-        if published
-        for row in summary[summary["scope"] == "population"].to_dict("records")
-    ]
+def _beside_reference(summary: pd.DataFrame, averages: pd.DataFrame, design: Design) -> pd.DataFrame:
+    """The whole population's measures beside the published ones. The average is over the settings that ran."""
+    settings = summary["setting"].unique()
+    ours = pd.concat([summary, averages.assign(setting=AVERAGE)] if len(settings) > 1 else [summary])
+    rows = []
+    for measure, published in design.reference.model_dump(exclude={"source"}).items():
+        for row in ours[ours["scope"] == "population"].to_dict("records") if published else ():
+            theirs = {setting: published.get(setting, {}).get(row["method"], np.nan) for setting in settings}
+            value = theirs.get(row["setting"], np.abs([*theirs.values()]).mean())
+            rows.append((measure, row["setting"], row["method"], row[measure], row[f"{measure}_mc"], value))
     table = pd.DataFrame(rows, columns=["measure", *RUN, "value", "value_mc", "published"])
     table = table.astype(
         dict.fromkeys(["measure", *RUN], "str") | dict.fromkeys(table.columns[3:], "float64")
