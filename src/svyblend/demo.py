@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svyblend.errors import Problem, raise_problems
+from svyblend.errors import InputError, Problem, raise_problems
 from svyblend.methods.arrays import Floats
 
 REGIONS = ("North", "East", "South", "West")
@@ -106,6 +106,8 @@ class Demo:
         texts = {name: frame.to_csv(index=False, lineterminator="\n") for name, frame in frames.items()}
         files = {directory / name: text.encode() for name, text in texts.items()}
         files[directory / "study.toml"] = self.study_text.encode()
+        if directory.exists() and not directory.is_dir():
+            raise InputError(Problem("not-a-folder", "It is a file.", "Name a folder.", file=str(directory)))
         raise_problems(
             Problem(
                 "demo-file-exists",

@@ -47,7 +47,7 @@ def in_units(row: Row, name: str, *, sign: str = "", unit: str = "") -> str:
         return ABSENT
     if not absent(row["level"]):
         return fixed(100 * row[name], 1, sign) + unit
-    error = row.get("se")
+    error = row["se"]
     digits = digits_for(row["estimate"], 4) if absent(error) or error < 1e-9 else digits_for(error, 2)
     return fixed(row[name], digits, sign)
 
