@@ -69,7 +69,7 @@ class CheckSettings(Settings):
     """Each threshold is a table such as `design_effect = { warn = 3, stop = 10 }`."""
 
     design_effect: DesignEffect = DesignEffect()
-    """Kish's design effect of the delivered weights within each sample."""
+    """Kish's design effect of the delivered weights within each sample, over that of its base weights."""
     extreme_weight: ExtremeWeight = ExtremeWeight()
     """The share of the population that the heaviest respondent stands for."""
     balance: Balance = Balance()

@@ -52,9 +52,9 @@ def test_each_vendor_is_judged_apart():
 
 
 def test_the_outcome_models_find_steps_and_interactions():
-    probability, opt_in = sample(1, 3000, outcomes=0), sample(2, 3000, 0.5, outcomes=1)
+    probability, opt_in = sample(1, 3000, outcomes=0), sample(2, 12_000, 0.5, outcomes=1)
     chance = expit(3 * (opt_in["a"] > 0) * (opt_in["b"] > 0) - 3 * (opt_in["a"] > 1.2) - 1)
-    opt_in["y1"] = (np.random.default_rng(3).random(3000) < chance).astype(float)
+    opt_in["y1"] = (np.random.default_rng(3).random(12_000) < chance).astype(float)
     result = blend(probability, opt_in)
     models = result.tables["outcome_models"].set_index("outcome")
     assert models["trees"]["y0"] < 5 < models["trees"]["y1"]

@@ -76,7 +76,8 @@ def calibrate(
     respond = _Response(start, distance, bounds, ratios)
     coefficients, multipliers = np.zeros(design.width), np.zeros(len(start))
     weights, slopes = respond(multipliers)
-    system, scale, last_error = None, None, np.inf
+    system, scale, last_error, last_move, last_gaps = None, None, np.inf, None, targets
+    history: list[tuple[Floats, Floats, float]] = []
     for _ in range(MOST_STEPS):
         gaps = targets - design.totals(weights) - slack * coefficients
         if scale is None:
@@ -87,9 +88,11 @@ def calibrate(
         if error < TOLERANCE:
             return weights
         # A Hessian costs as much as many steps, so it is kept for as long as it makes good ones.
-        if system is None or error > 0.15 * last_error:
-            system = NewtonSystem(design.gram(slopes) + np.diag(slack))
-        step, last_error = system.solve(gaps), error
+        if system is None or error > 0.5 * last_error:
+            system, history = NewtonSystem(design.gram(slopes) + np.diag(slack)), []
+        elif last_move is not None and (bend := last_move @ (last_gaps - gaps)) > 0:
+            history.append((last_move, last_gaps - gaps, bend))
+        step, last_error, last_gaps = _corrected_step(system, history, gaps), error, gaps
         change = design.dot(step)
         descent, before = gaps @ step, weights @ change
         curvature = step @ (slack * step)
@@ -102,7 +105,8 @@ def calibrate(
             if weights @ change - before + size * curvature <= 1.5 * descent or error < 1e-6:
                 break
             size /= 2
-        coefficients, multipliers = coefficients + size * step, multipliers + size * change
+        last_move = size * step
+        coefficients, multipliers = coefficients + last_move, multipliers + size * change
     raise NotConverged(
         Problem(
             "calibration-not-converged",
@@ -110,3 +114,17 @@ def calibrate(
             "Merge small levels, drop a margin, or loosen the cap and floor.",
         )
     )
+
+
+def _corrected_step(
+    system: NewtonSystem, history: list[tuple[Floats, Floats, float]], gaps: Floats
+) -> Floats:
+    """Newton's step on an old Hessian, with the BFGS corrections of the moves made since."""
+    parts = []
+    for move, change, bend in reversed(history):
+        parts.append(move @ gaps / bend)
+        gaps = gaps - parts[-1] * change
+    step = system.solve(gaps)
+    for (move, change, bend), part in zip(history, reversed(parts), strict=True):
+        step += (part - change @ step / bend) * move
+    return step

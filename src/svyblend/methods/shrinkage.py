@@ -10,7 +10,7 @@ from svyblend.methods.arrays import Floats, Ints
 
 BIAS_RATIOS = np.r_[0.0, np.geomspace(0.25, 4.0**9, 41)]
 """The grid for τ², in units of the sampling variance of a whole-sample gap."""
-CHANCE_APART = 0.1
+CHANCE_APART = 0.2
 
 
 def _prior(at_zero: float, centre: float, width: float) -> Floats:
@@ -19,8 +19,8 @@ def _prior(at_zero: float, centre: float, width: float) -> Floats:
     return np.r_[at_zero, (1 - at_zero) * density / density.sum()]
 
 
-SHARED_PRIOR = _prior(0.6, 4.0, 1.5)
-APART_PRIOR = _prior(0.0, 8.0, 1.5)
+SHARED_PRIOR = _prior(0.6, 0.3, 1.0)
+APART_PRIOR = _prior(0.0, 4.0, 1.0)
 
 
 def opt_in_shares(

@@ -155,8 +155,8 @@ def _quality(
 ) -> Iterator[tuple[str, str, float]]:
     count = len(weights.raked)
     samples = {PROBABILITY: slice(count), NONPROBABILITY: slice(count, None)}
-    for source, rows in samples.items():
-        yield "design_effect", source, _design_effect(weights.final[rows])
+    yield "design_effect", PROBABILITY, _design_effect(weights.final[:count]) / _design_effect(weights.base)
+    yield "design_effect", NONPROBABILITY, _design_effect(weights.final[count:])
     yield "extreme_weight", "blend", weights.final.max() / weights.final.sum()
 
     # The pseudo-weights are delivered on their own only for outcomes that the probability sample lacks.

@@ -215,6 +215,8 @@ class _Steering:
             standard, own[:, 0] / unit, theirs[:, 0] / unit, self._starts, self._counts
         )
         pooled = unseen_share(posterior, own[:, 0].mean() / (own[:, 0] + theirs[:, 0]).mean())
+        # A few declared outcomes can all seem to stand apart; an undeclared one is no safer than they are.
+        pooled = min(pooled, np.average(shares, weights=self._counts))
 
         # A bias that is even on the logit scale leans on each group in proportion to its variance.
         leans = cells.variances.copy()

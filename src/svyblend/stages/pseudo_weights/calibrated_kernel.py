@@ -25,9 +25,9 @@ from svyblend.stages.pseudo_weights.settings import CalibratedKernelSettings
 from svyblend.stages.samples import covariate_matrix, keyed, probability_count, selected_covariates
 
 PROPENSITY_RIDGE = 5.0
-EVEN_SHARE = 0.05
+EVEN_SHARE = 0.2
 """The part of the weight that is spread evenly, so that the calibration can use every row."""
-COVARIATE_SLACK, PREDICTION_SLACK = 20.0, 1.0
+COVARIATE_SLACK, PREDICTION_SLACK = 50.0, 1.0
 """How many rows' worth of evidence it takes to close half of a term's gap."""
 
 

@@ -21,8 +21,8 @@ from svyblend.stages.samples import (
     variables,
 )
 
-NEAR_QUANTILE = 0.95
-"""An opt-in row is near a probability row if it is no farther than this share of the matches are."""
+FAR_QUANTILE = 0.95
+"""A distance is far if it reaches this quantile of the matches' distances and is above their median."""
 MOST_PAIRS = 20_000_000
 
 
@@ -61,7 +61,8 @@ class Matching(PseudoWeightStage[MatchingSettings]):
             "ties": ties[order],
             "share": 1 / ties[order] if self.settings.ties == "share" else 1.0,
         }
-        far = lonely > np.quantile(distances, NEAR_QUANTILE) + TIE
+        usual, worst = np.quantile(distances, [0.5, FAR_QUANTILE])
+        far = (lonely > usual + TIE) & (lonely >= worst - TIE)
         unmatched = keyed(tables, slice(count), distance=np.minimum(lonely, 1), uncovered=far)
         return {
             "matches": pd.DataFrame(matches),
