@@ -1,7 +1,7 @@
 """The one list of stages that the flow, the Python call, each replicate and each trial run."""
 
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from svyblend.parallel import Workers
 from svyblend.settings import Settings
@@ -90,4 +90,4 @@ def _validate_settings(study: Study) -> ValidateSettings:
 
 def _part(section: Settings, part: type[Part]) -> Part:
     """The keys of a section that one stage may see."""
-    return part.model_construct(**{key: getattr(section, key) for key in part.model_fields})
+    return cast(Part, part.model_construct(**{key: getattr(section, key) for key in part.model_fields}))

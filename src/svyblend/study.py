@@ -67,8 +67,8 @@ class Study(Settings):
     """Changes to a variable before it is used, each recorded with its count in the table `preparation`."""
     rake: RakeSection = RakeSection()
     select: SelectSettings = SelectSettings()
-    pseudo_weights: PseudoWeightSettings = Field(default_factory=dict)  # type: ignore[arg-type]
-    composite: CompositeSettings = Field(default_factory=dict)  # type: ignore[arg-type]
+    pseudo_weights: PseudoWeightSettings = Field(default_factory=dict)  # type: ignore[assignment]
+    composite: CompositeSettings = Field(default_factory=dict)  # type: ignore[assignment]
     estimates: EstimateSettings = EstimateSettings()
     variance: VarianceSettings = VarianceSettings()
     checks: CheckSettings = CheckSettings()

@@ -1,13 +1,13 @@
 """The array types that the methods share, and the compiler settings for their loops."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Ints = NDArray[np.integer]
+Ints = NDArray[Any]
 Flags = NDArray[np.bool_]
 Kind = Literal["nominal", "ordinal", "numeric"]
 

@@ -91,7 +91,7 @@ def calibrate(
         if system is None or error > 0.5 * last_error:
             system, history = NewtonSystem(design.gram(slopes) + np.diag(slack)), []
         elif last_move is not None and (bend := last_move @ (last_gaps - gaps)) > 0:
-            history.append((last_move, last_gaps - gaps, bend))
+            history.append((last_move, last_gaps - gaps, float(bend)))
         step, last_error, last_gaps = _corrected_step(system, history, gaps), error, gaps
         change = design.dot(step)
         descent, before = gaps @ step, weights @ change

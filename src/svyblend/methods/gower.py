@@ -143,7 +143,7 @@ def _add_mismatches(bounds: Ints, column: Ints, code: np.int16, unit: np.int16) 
 def _add_differences(bounds: Ints, column: Ints, value: np.int16) -> None:
     for donor in range(len(bounds)):
         other = column[donor]
-        difference = np.int16(max(other, value) - min(other, value))  # type: ignore[type-var]
+        difference = np.int16(max(other, value) - min(other, value))
         bounds[donor] = np.int16(bounds[donor] + (difference if other >= 0 else np.int16(0)))
 
 
@@ -175,7 +175,7 @@ def _search(
             for place in range(_TILE):
                 smallest = min(smallest, tiles[tile, place])
             least[tile] = smallest
-        tile = least.argmin()
+        tile = int(least.argmin())
         best = _distance(recipients[row], donors[tile * _TILE + tiles[tile].argmin()], units)
         # A donor's gaps only shrink the divisor, so its bound over `answered` is at most its distance.
         limit, count = int(best * answered + rounding), 0

@@ -54,5 +54,5 @@ class Inference:
 
     def adjusted_score(self, score: float, comparisons: int) -> float:
         """The normal score with the p-value of the largest of so many t scores, by Šidák's rule."""
-        chance = -np.expm1(comparisons * np.log1p(-min(self.p_values(np.array(score)), 1 - 1e-16)))
+        chance = -np.expm1(comparisons * np.log1p(-min(float(self.p_values(np.array(score))), 1 - 1e-16)))
         return float(abs(ndtri(max(chance, 1e-300) / 2)))

@@ -79,7 +79,8 @@ class OutcomeModeller:
         return OutcomeFit(predictions, trees, float(1 - np.mean(errors**2) / spread**2))
 
     def _regressions(self, response: Floats, counts: Floats, binary: bool) -> list[Floats]:
-        design, fits = self._training_design, []
+        design = self._training_design
+        fits: list[Floats] = []
         penalty = np.r_[0.01, np.full(design.width - 1, RIDGE if binary else 4 * RIDGE)]
         for weights in np.ascontiguousarray(counts.T):
             if binary:

@@ -45,12 +45,15 @@ class Raker:
     def __init__(
         self, margins: Sequence[Margin], rules: Rules, rows: int, extra: Sequence[Block] = ()
     ) -> None:
-        self.margins, self.rules, self._rows, self._extra = margins, rules, rows, extra
+        self.margins, self.rules, self._rows = margins, rules, rows
         self.population = float(margins[0].totals.sum()) if margins else None
         # Each margin has a slot for every level, and a last one for rows that lack it.
         self._edges = np.cumsum([0, *(len(margin.totals) + 1 for margin in margins)])
         self._shares = np.concatenate([[], *(np.r_[m.totals / m.totals.sum(), 0] for m in margins)])
         self._cells, self._slots = _distinct_cells(margins, self._edges, rows)
+        self._sweeps_suffice = not extra and not rules.bounded and rules.distance == "raking"
+        if extra:
+            self._design = self._design_with(extra)
 
     def __call__(
         self,
@@ -65,7 +68,7 @@ class Raker:
         masses, targets = _slot_targets(
             self._cells, self._slots, self._edges, self._shares, start, population
         )
-        if not self._extra and not self.rules.bounded and self.rules.distance == "raking":
+        if self._sweeps_suffice:
             multipliers, converged = _sweep(self._slots, self._edges, masses, targets)
             if converged:
                 return _spread(self._cells, start, multipliers * (population / total))
@@ -93,12 +96,15 @@ class Raker:
 
     @cached_property
     def _design(self) -> Design:
+        return self._design_with(())
+
+    def _design_with(self, extra: Sequence[Block]) -> Design:
         blocks = [intercept(self._rows)]
         for index, margin in enumerate(self.margins):
             slots = self._slots[index][self._cells]
             codes = np.where(slots == self._implied[index], -1, slots - self._edges[index])
             blocks.append(Block(codes, len(margin.totals) + 1))
-        return Design.of([*blocks, *self._extra])
+        return Design.of([*blocks, *extra])
 
     def _solve(
         self,
@@ -170,7 +176,7 @@ class Raker:
             message = f"The level {level!r} has a target of {targets[slot]:,.6g}, but {limit}."
             yield Problem("level-out-of-reach", message, hint, column=margin.name)
 
-    def _slot_sums(self, values: Floats) -> Floats:
+    def _slot_sums(self, values: Floats) -> np.ndarray:
         by_cell = np.bincount(self._cells, values, self._slots.shape[1])
         return np.bincount(self._slots.ravel(), np.tile(by_cell, len(self.margins)), self._edges[-1])
 

@@ -69,7 +69,8 @@ class OutcomeModels(Stage[Settings]):
         # The calibration already balances an outcome that is also a covariate.
         names = {variable.name for variable in covariates}
         outcomes = [v for v in variables(tables, "outcome") if v.in_nonprobability and v.name not in names]
-        rows, predictions = [], {}
+        rows = []
+        predictions: dict[str, Floats] = {}
         for outcome in outcomes:
             for level in _levels_to_model(outcome):
                 column = f"prediction_{len(predictions) + 1}"

@@ -39,10 +39,7 @@ def _groups(groupings: Sequence[Variable], rows: int) -> list[Block]:
 
 
 class Cells:
-    """The cells of the table `cell_moments`. Arrays are columns × groups, and group 0 is everyone.
-
-    `blocks` hold each answer less its cell's centre, so that a total of zero is a mean at the centre.
-    """
+    """The cells of the table `cell_moments`. Arrays are columns × groups, and group 0 is everyone."""
 
     def __init__(self, tables: Tables, columns: Sequence[Modelled]) -> None:
         moments, covariates = tables["cell_moments"], {v.name: v for v in variables(tables, "covariate")}
@@ -52,17 +49,23 @@ class Cells:
         self.centres, self.variances = (
             moments[name].to_numpy().reshape(self.shape) for name in ("mean", "variance")
         )
-        self.blocks: list[Block] = []
+        self._blocks: list[Block] = []
         gaps, edges = [], np.cumsum([group.width for group in groups])
         for column, centres in zip(columns, self.centres, strict=True):
             values = column.values()
             missing = np.isnan(values)
             for group, centre in zip(groups, np.split(centres, edges[:-1]), strict=True):
-                self.blocks.append(
+                self._blocks.append(
                     Block(np.where(missing, -1, group.codes), group.width, values - centre[group.codes])
                 )
                 gaps.append(Block(np.where(missing, group.codes, -1), group.width))
         self._members = Design.of([*groups, *gaps])
+
+    def take_blocks(self) -> list[Block]:
+        """Each answer less its cell's centre, so that a total of zero is a mean at the centre. They are
+        large, so they are handed over and not kept."""
+        blocks, self._blocks = self._blocks, []
+        return blocks
 
     def answered(self, weights: Floats, first_row: int) -> Floats:
         """The weight of the rows with an answer in each cell."""

@@ -21,12 +21,15 @@ class Measures:
 
     def __init__(self, outcomes: Sequence[Variable]) -> None:
         self.statistics, self.outcomes = Statistics(), outcomes
-        owners, levels, places, centres = [], [], [], []
+        owners: list[int] = []
+        levels: list[str | None] = []
+        places: list[int] = []
+        centres: list[float] = []
         for owner, outcome in enumerate(outcomes):
             first, own = len(self.statistics), outcome.levels or (None,)
             if outcome.kind == "numeric":
                 values = outcome.numbers()
-                centres.append(np.nanmean(values))
+                centres.append(float(np.nanmean(values)))
                 self.statistics.add_means(values, (values - centres[-1]) ** 2)
             else:
                 self.statistics.add_levels(outcome.codes(), len(own))
@@ -34,14 +37,12 @@ class Measures:
             owners += [owner] * len(own)
             levels += own
             places += range(first, first + len(own))
-        self.owners, self.places, self.centres = (
-            np.array(owners, int),
-            np.array(places, int),
-            np.array(centres),
-        )
-        self.names = np.array([outcome.name for outcome in outcomes], object)[self.owners]
-        self.levels = np.array(levels, object)
-        self.is_share = np.array([level is not None for level in levels], bool)
+        self.owners: Ints = np.array(owners)
+        self.places: Ints = np.array(places)
+        self.centres: Floats = np.array(centres)
+        self.is_share: Flags = np.array([level is not None for level in levels])
+        self.names = np.array([outcome.name for outcome in outcomes], dtype=object)[self.owners]
+        self.levels = np.array(levels, dtype=object)
 
 
 @dataclass(frozen=True)

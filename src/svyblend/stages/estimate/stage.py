@@ -53,10 +53,13 @@ class Estimate(Stage[EstimateSettings]):
         sums = iter(replicated_sums(tables, weights, jobs))
 
         own = np.concatenate([weights.raked, weights.pseudo])
-        powers = [np.column_stack([np.ones(len(each)), each, each**2]) for each in (weights.final, own)]
+        powers, own_powers = (np.column_stack([np.ones(len(w)), w, w**2]) for w in (weights.final, own))
         means = [
             Means.of(
-                measures, grouping, next(sums), sums_by_sample(design, grouping, *powers, len(weights.raked))
+                measures,
+                grouping,
+                next(sums),
+                sums_by_sample(design, grouping, powers, own_powers, len(weights.raked)),
             )
             for grouping in groupings
         ]

@@ -1,7 +1,5 @@
 """What every kind of pseudo-weights shares."""
 
-import numpy as np
-
 from svyblend.methods.arrays import Flags
 from svyblend.stages.base import Outputs, S, Tables, WeightingStage, Weights
 from svyblend.stages.samples import keyed, measures
@@ -32,7 +30,7 @@ def coverage_notes(tables: Tables, weights: Weights, uncovered: Flags, **summary
         ),
         "pseudo_weight_summary": measures(
             **summary,
-            uncovered_rows=np.count_nonzero(uncovered),
+            uncovered_rows=uncovered.sum(),
             uncovered_share=raked[uncovered].sum() / raked.sum(),
         ),
     }

@@ -82,7 +82,7 @@ class Matching(PseudoWeightStage[MatchingSettings]):
             claims = shares * weights.factors[count:][takers]
             claimed = np.bincount(donors, claims, count)
             each = np.divide(weights.raked, claimed, out=np.zeros(count), where=claimed > 0)
-            pseudo = np.bincount(takers, each[donors] * claims, len(ids) - count)
+            pseudo = np.bincount(takers, each[donors] * claims, len(ids) - count).astype(np.float64)
             weights = replace(weights, pseudo=pseudo, represented=(claimed > 0).astype(np.float64))
             if notes is not None:
                 uncovered = donor_ids.isin(tables["unmatched"].query("uncovered")["id"])
@@ -92,7 +92,7 @@ class Matching(PseudoWeightStage[MatchingSettings]):
                     uncovered,
                     tie_rate=np.average(matches["ties"] > 1, weights=shares),
                     mean_distance=np.average(matches["distance"], weights=shares),
-                    unmatched_rows=np.count_nonzero(claimed == 0),
+                    unmatched_rows=(claimed == 0).sum(),
                     unmatched_share=weights.raked[claimed == 0].sum() / weights.raked.sum(),
                 )
             return weights

@@ -1,0 +1,181 @@
+"""The adaptive composite's weighing: targets from the samples' gaps, then one calibration to them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from svyblend.methods.arrays import Floats
+from svyblend.methods.design import Block, Design
+from svyblend.methods.raking import Raker, Rules
+from svyblend.methods.shrinkage import combine_vendors, opt_in_shares, unseen_share
+from svyblend.methods.weighted import effective_size, per_copy
+from svyblend.stages.base import Outputs, Tables, Weights
+from svyblend.stages.clusters import vendor_rows
+from svyblend.stages.composite.base import blend_notes, mix
+from svyblend.stages.composite.cells import Cells
+from svyblend.stages.outcome_models import Modelled
+from svyblend.stages.rake import margins_of
+from svyblend.stages.samples import probability_count
+
+OVERALL_SLACK, GROUP_SLACK = 0.5, 2.0
+"""A target's slack, as a multiple of the number of such targets over the effective size."""
+EMPTY = 1e9
+"""The variance of a mean of nobody."""
+
+
+@dataclass(frozen=True)
+class _View:
+    """The cells as one sample, or one vendor, sees them."""
+
+    means: Floats
+    """Less the cells' centres."""
+    answered: Floats
+    inverse_sizes: Floats
+    residual_means: Floats
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """What one vendor's gaps say, as if it alone were blended with the probability sample."""
+
+    gaps: Floats
+    scores: Floats
+    shares: Floats
+    unseen_share: float
+    leans: Floats
+    """How much of a column's overall gap falls on each group."""
+    departures: Floats
+    """Each group's gap beyond that."""
+    departure_shares: Floats
+
+
+class Steering:
+    def __init__(self, tables: Tables, columns: Sequence[Modelled], rules: Rules) -> None:
+        self._cells, self._vendors = Cells(tables, columns), vendor_rows(tables)
+        self._count = probability_count(tables)
+        self._raker = Raker(margins_of(tables), rules, len(tables["respondents"]), self._cells.take_blocks())
+        self._residuals = Design.of(
+            [
+                Block.of_numbers(np.nan_to_num(column.values() - column.predictions(tables)))
+                for column in columns
+            ]
+        )
+        self._is_numeric = np.array([column.level is None for column in columns])
+        self._held = held = tables["residual_variances"]
+        self._variances, self._cluster_effects = (
+            held["variance"].to_numpy(),
+            held["cluster_effect"].to_numpy(),
+        )
+        _, self._starts, levels = np.unique(
+            pd.factorize(held["outcome"])[0], return_index=True, return_counts=True
+        )
+        # An outcome's shares sum to 1, so k levels hold k - 1 observations.
+        self._counts = np.repeat(np.maximum(levels - 1, 1) / levels, levels)
+
+    def __call__(self, weights: Weights, notes: Outputs | None) -> Weights:
+        count, factors = self._count, weights.factors
+        reference, by_vendor = self._view(weights.raked, factors[:count], 0), self._by_vendor(weights)
+        evidence = [self._evidence(reference, self._view(own, factors[count:], count)) for own in by_vendor]
+        shares = combine_vendors(np.array([each.shares for each in evidence]))
+        departure_shares = combine_vendors(np.array([each.departure_shares for each in evidence]))
+        unseen = combine_vendors(np.array([each.unseen_share for each in evidence]))
+        targets = reference.means + sum(
+            (shares[index] * each.gaps)[:, None] * each.leans + departure_shares[index] * each.departures
+            for index, each in enumerate(evidence)
+        )
+
+        weights = replace(weights, pseudo=unseen @ by_vendor / unseen.sum())
+        start = mix(weights, 1 - unseen.sum())
+        answered = self._cells.answered(start, 0)
+        columns, groups = self._cells.shape
+        counts = np.r_[OVERALL_SLACK * columns, np.full(groups - 1, GROUP_SLACK * columns * (groups - 1))]
+        squares = self._cells.variances * np.maximum(answered, 1e-6 * start.sum())
+        slack = squares * counts / effective_size(start, factors)
+        weights = replace(
+            weights, final=self._raker(start, factors, (targets * answered).ravel(), slack.ravel())
+        )
+        if notes is not None:
+            notes |= blend_notes(
+                weights, 1 - unseen.sum(), meets_margins=True, outcomes_compared=len(self._starts)
+            )
+            notes["outcome_shares"] = self._share_table(
+                evidence, shares, (targets + self._cells.centres)[:, 0]
+            )
+            if len(by_vendor) > 1:
+                sizes = {
+                    "n": list(map(len, self._vendors.values())),
+                    "effective_size": list(map(effective_size, by_vendor)),
+                }
+                notes["vendors"] = pd.DataFrame({"vendor": list(self._vendors), **sizes, "share": unseen})
+        return weights
+
+    def _by_vendor(self, weights: Weights) -> Floats:
+        """A row for each vendor: its pseudo-weights, standing for the whole population."""
+        split = np.zeros((len(self._vendors), len(weights.pseudo)))
+        for own, rows in zip(split, self._vendors.values(), strict=True):
+            part = weights.pseudo[rows]
+            own[rows] = part * (weights.raked.sum() / part.sum())
+        return split
+
+    def _view(self, weights: Floats, factors: Floats, first_row: int) -> _View:
+        cells = self._cells
+        answered = cells.answered(weights, first_row)
+        divisors = np.where(answered > 0, answered, np.inf)
+        squares = cells.answered(weights * per_copy(weights, factors), first_row)
+        residuals = self._residuals.slice(first_row, first_row + len(weights)).totals(weights)
+        return _View(
+            self._raker.extra_totals(weights, first_row).reshape(cells.shape) / divisors,
+            answered,
+            np.where(answered > 0, squares / divisors**2, EMPTY),
+            residuals / divisors[:, 0],
+        )
+
+    def _evidence(self, reference: _View, vendor: _View) -> _Evidence:
+        own, theirs = reference.inverse_sizes * self._cluster_effects[:, None], vendor.inverse_sizes
+        unit = np.min(own[:, 0] + theirs[:, 0])
+        own, theirs = own / unit, theirs / unit
+        gaps, sampling = vendor.residual_means - reference.residual_means, own[:, 0] + theirs[:, 0]
+        standard = gaps / np.sqrt(self._variances * unit)
+        shares, posterior = opt_in_shares(standard, own[:, 0], theirs[:, 0], self._starts, self._counts)
+        # A few declared outcomes can all seem to stand apart, and an undeclared one is no safer than they are.
+        unseen = min(
+            unseen_share(posterior, np.mean(own[:, 0] / sampling)), shares @ self._counts / self._counts.sum()
+        )
+
+        leans, departure_shares = np.ones(self._cells.shape), np.zeros(self._cells.shape)
+        differences, groups = vendor.means - reference.means, self._cells.shape[1] - 1
+        part = reference.answered[:, 1:] / reference.answered[:, :1].clip(1e-300)
+        if groups:
+            # A bias that is even on the logit scale leans on each group in proportion to its variance.
+            spread = np.where(self._is_numeric[:, None], 1, self._cells.variances[:, 1:])
+            leans[:, 1:] = spread / np.average(spread, axis=1, weights=part + 1e-300, keepdims=True)
+        departures = differences - differences[:, :1] * leans
+        if groups:
+            # A group is part of the whole, so its departure varies less than its own gap.
+            apart = (1 - part).clip(0.05)
+            departure_shares[:, 1:] = opt_in_shares(
+                (departures / np.sqrt(self._cells.variances * unit))[:, 1:].ravel(),
+                (own[:, 1:] * apart).ravel(),
+                (theirs[:, 1:] * apart).ravel(),
+                self._starts * groups,
+                (self._counts[:, None] * apart).ravel(),
+            )[0].reshape(-1, groups)
+        return _Evidence(
+            gaps, standard / np.sqrt(sampling), shares, unseen, leans, departures, departure_shares
+        )
+
+    def _share_table(self, evidence: Sequence[_Evidence], shares: Floats, targets: Floats) -> pd.DataFrame:
+        names = self._held[["outcome", "level"]]
+        parts = [
+            names.assign(
+                vendor=pd.array([vendor] * len(names), "str"),
+                gap=each.gaps,
+                z=each.scores,
+                opt_in_share=share,
+                target=targets,
+            )
+            for vendor, each, share in zip(self._vendors, evidence, shares, strict=True)
+        ]
+        return pd.concat(parts, ignore_index=True)
