@@ -14,7 +14,7 @@ from distributed import Client, KilledWorker, LocalCluster, Worker, WorkerPlugin
 from threadpoolctl import threadpool_limits
 
 from svyblend.errors import InputError, Problem, SvyblendError
-from svyblend.parallel import MOST_ATTEMPTS, ONE_THREAD, WORKERS_KEEP_DYING
+from svyblend.parallel import MOST_ATTEMPTS, ONE_THREAD, WORKERS_KEEP_DYING, follow_parent
 
 LOOPBACK = "127.0.0.1"
 
@@ -22,12 +22,14 @@ LOOPBACK = "127.0.0.1"
 class SharedData(WorkerPlugin):
     """The scheduler gives a plugin to each worker once, also to one that joins late or restarts."""
 
-    def __init__(self, prepare: Callable, shared: Any) -> None:
-        self.prepare, self.shared = prepare, shared
+    def __init__(self, prepare: Callable, shared: Any, parent: int | None) -> None:
+        self.prepare, self.shared, self.parent = prepare, shared, parent
 
     def setup(self, worker: Worker) -> None:
         self.lock, self.ready = threading.Lock(), list[Any]()
         self.limits = threadpool_limits(1, "blas")
+        if self.parent:
+            follow_parent(self.parent)
 
     def teardown(self, worker: Worker) -> None:
         self.limits.restore_original_limits()
@@ -45,7 +47,7 @@ def on_dask(
 ) -> Generator:
     name, waiting = f"svyblend-{uuid.uuid4().hex}", iter(jobs)
     with _client(count, address) as client:
-        client.register_plugin(SharedData(prepare, shared), name=name)
+        client.register_plugin(SharedData(prepare, shared, None if address else os.getpid()), name=name)
         running, finishing = dict[Any, Any](), as_completed(loop=client.loop)
 
         def top_up() -> None:

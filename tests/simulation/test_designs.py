@@ -111,6 +111,12 @@ def test_every_misfit_with_the_population_is_told_at_once(design, people):
         assert cause in str(raised.value)
 
 
+def test_a_variable_cannot_take_the_place_of_the_base_weight(design, people):
+    design["covariates"]["sample_weight"] = "numeric"
+    with pytest.raises(InputError, match="name is taken"):
+        Simulation(design, people.assign(sample_weight=1.0))
+
+
 def test_a_bad_override_of_the_study_names_the_method(design, people):
     design["methods"]["kw-main"] = {"pseudo_weights": {"kernal": "gaussian"}}
     with pytest.raises(InputError, match=r"methods\.kw-main: .*Did you mean 'kernel'"):

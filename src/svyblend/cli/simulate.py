@@ -12,6 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from svyblend.cli.output import AsJson, Shared, WorkerCount, messages, print_json, print_table, say
+from svyblend.cli.run import Scheduler
+from svyblend.errors import CheckError
+from svyblend.tables import PROBABILITY
 
 if TYPE_CHECKING:
     from svyblend.flows.simulation import Outcome
@@ -55,9 +58,7 @@ def simulate(
     ] = None,
     workers: WorkerCount = None,
     on: Annotated[Engine | None, typer.Option(help="What the workers are. The default is processes.")] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="A running Dask scheduler.")
-    ] = None,
+    scheduler: Scheduler = None,
     shared: Shared = False,
     as_json: AsJson = False,
 ) -> None:
@@ -74,14 +75,25 @@ def simulate(
     }
     pool = {"workers": workers, "kind": on and on.value, "scheduler": scheduler}
     outcome = _launch(str(file) if file.is_file() else design, folder, overrides, pool, shared)
+    runs = outcome.tables["runs"]
+    gave_nothing = runs["failure"][runs["method"] != PROBABILITY].notna().all()
     if as_json:
         counts = {"computed": outcome.computed, "reused": outcome.reused}
         tables = {
             name: outcome.tables[name].to_dict("records") for name in ("summary", "averages", "failures")
         }
-        print_json({"status": "completed", "directory": outcome.directory, **counts, **tables})
+        print_json(
+            {
+                "status": "failed" if gave_nothing else "completed",
+                "directory": outcome.directory,
+                **counts,
+                **tables,
+            }
+        )
     else:
         _print_summary(outcome)
+    if gave_nothing:
+        raise typer.Exit(CheckError.exit_status)
 
 
 def _launch(

@@ -201,7 +201,7 @@ def _bias_reduction(
             blocks.append(listing(medians, columns, title=title, note=note, chart=chart))
     lead = (
         "B is the bias of the unweighted opt-in sample, and b what a method leaves. "
-        "Each dot is an outcome, and each bar the median."
+        "Each dot is an outcome, an arrowhead one that is off the scale, and each bar the median."
     )
     return Section(f"Bias reduction: {setting}", lead, blocks)
 

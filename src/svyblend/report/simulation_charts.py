@@ -16,6 +16,7 @@ from svyblend.tables import PROBABILITY
 
 Colours = Mapping[str, str]
 MOST_BOXES = 80
+REDUCTION_RANGE = (-1, 3)
 
 
 def method_colours(methods: Iterable[str]) -> dict[str, str]:
@@ -85,8 +86,18 @@ def by_outcome(rows: pd.DataFrame, medians: pd.DataFrame, name: str, ideal: floa
         axes.axvline(ideal, color=GREY, linewidth=0.9, linestyle="dashed")
         for place, (method, median) in enumerate(zip(medians["method"], medians[name], strict=True)):
             values = rows.loc[rows["method"] == method, name]
-            axes.scatter(values, np.full(len(values), place), color=colours[method], alpha=0.7)
-            axes.vlines(median, place - 0.32, place + 0.32, INK, linewidth=2)
+            # A known bias near zero gives a reduction of any size, which would squash the others.
+            low, high = REDUCTION_RANGE
+            for marker, marked in (
+                ("<", values < low),
+                ("o", values.between(low, high)),
+                (">", values > high),
+            ):
+                shown = values[marked].clip(low, high)
+                axes.scatter(
+                    shown, np.full(len(shown), place), marker=marker, color=colours[method], alpha=0.7
+                )
+            axes.vlines(np.clip(median, low, high), place - 0.32, place + 0.32, INK, linewidth=2)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
 
     return row_chart(draw, len(medians), "Coverage" if "coverage" in name else "Bias reduction", width=560)

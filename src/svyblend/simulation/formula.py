@@ -76,6 +76,8 @@ def evaluate(formula: str, columns: Columns, generator: np.random.Generator) -> 
     try:
         with np.errstate(all="ignore"):
             return np.broadcast_to(_Evaluator(columns, rows, generator).value(_parse(formula)), rows)
+    except OverflowError:
+        raise FormulaError("It holds a number that is too large.") from None
     except RecursionError:
         raise FormulaError("It is nested too deeply. Name its parts under derive.") from None
 

@@ -32,14 +32,15 @@ class ProbabilitySampler:
                 )
         available = np.array([len(units) for units in self.units])
         wanted, unit = design.clusters or design.size or 0, "clusters" if design.clusters else "rows"
-        if not 2 * len(available) <= wanted <= available.sum() or available.min() < 2:
+        if wanted > available.sum():
             raise InputError(
                 design_problem(
-                    f"{place} asks for {wanted:,} of {available.sum():,} {unit}"
-                    f" in {len(available):,} strata, the smallest of which has {available.min():,}.",
-                    "Each stratum must give at least two. Change the number, or merge strata.",
+                    f"{place} asks for {wanted:,} of {available.sum():,} {unit}.", "Ask for fewer."
                 )
             )
+        if wanted < 2 * len(available) or available.min() < 2:
+            message = f"{place} cannot draw two {unit} from each of its {len(available):,} strata."
+            raise InputError(design_problem(message, "Ask for more, or merge the small strata."))
         self.counts = _allocate(wanted, available)
         self.chances = [
             count * sizes[units] / sizes[units].sum()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from svyblend.errors import InputError, Problem, raise_problems
-from svyblend.files.cells import key_of
+from svyblend.files.cells import key_of, name_key
 from svyblend.presets import PRESETS
 from svyblend.simulation.design import design_problem
 from svyblend.simulation.estimands import keys_of, true_values
@@ -17,9 +17,9 @@ from svyblend.simulation.probability import ProbabilitySampler
 from svyblend.simulation.settings import Design, Method
 from svyblend.stages.validate.settings import Declaration, Ordinal
 from svyblend.study import Study, load_study
-from svyblend.tables import PROBABILITY
+from svyblend.tables import PROBABILITY, ROW_KEY
 
-# The samples' own columns, named so that no variable of a population is likely to clash.
+# The samples' own columns.
 ID, WEIGHT, STRATUM, PSU, VENDOR = (f"sample_{name}" for name in ("id", "weight", "stratum", "psu", "vendor"))
 # The probability sample alone is the recipe with the outcomes in that sample only. Any method would give the
 # same estimates; matching is the cheapest, and it cannot fail to converge.
@@ -156,6 +156,11 @@ def _people(design: Design, setting: str, population: Population) -> pd.DataFram
 
 def _variable(population: Population, name: str, kind: Declaration, gaps: str | None, place: str) -> Any:
     values = population.column(name, place)
+    if name in ROW_KEY or name_key(name) in (ID, WEIGHT, STRATUM, PSU, VENDOR):
+        hint = f'Give it another name under [population.derive], as in my_{name_key(name)} = "{name}".'
+        raise InputError(
+            design_problem(f"{place}: The name is taken by the samples' own columns.", hint, column=name)
+        )
     if pd.isna(values).all():
         raise InputError(design_problem(f"{place}: The column is empty.", "Leave it out.", column=name))
     if kind == "numeric":
