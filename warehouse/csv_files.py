@@ -5,11 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
-_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
-_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+from svyblend.files.cells import inert
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
@@ -24,7 +22,4 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
 def _inert(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
-    if column.type not in (pa.string(), pa.large_string()):
-        return column
-    risky = pc.and_not(pc.match_substring_regex(column, _FORMULA), pc.match_substring_regex(column, _NUMBER))
-    return pc.if_else(risky, pc.utf8_replace_slice(column, 0, 0, "'"), column)
+    return inert(column) if column.type in (pa.string(), pa.large_string()) else column

@@ -8,10 +8,17 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)")
 WHOLE_WITH_ZEROS = r"^(-?[0-9]+)\.0+$"
-_LOOKALIKES = str.maketrans("\u2010\u2011\u2012–\u2014−\u2018’\u201c\u201d", "------''\"\"", "\u200b\ufeff")
+_LOOKALIKES = str.maketrans(
+    "\u2010\u2011\u2012–\u2014−\u2018’\u201c\u201d", "------''\"\"", "\0\xad\u200b\ufeff"
+)
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_SIGNED = rf"^{NUMBER.pattern}([eE][+-]?\d+)?$"
+TOTAL_ROWS = ("total", "totals", "grand total", "sum")
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -38,12 +45,12 @@ def _tidy(text: str) -> str:
 @lru_cache(maxsize=1 << 16)
 def match_key(text: str) -> str:
     """Equal for spellings of one answer: other letter case, dashes or quotes, or 02 for 2."""
-    key = unicodedata.normalize("NFC", text).translate(_LOOKALIKES).casefold()
+    key = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES).casefold()
     if NUMBER.fullmatch(key):
         whole, _, fraction = key.lstrip("+-").partition(".")
         digits = f"{whole.lstrip('0') or 0}.{fraction}".rstrip("0").rstrip(".")
         return f"-{digits}" if key[0] == "-" and digits != "0" else digits
-    return _TRUTH.get(key) or re.sub(r" ?- ?", "-", key)
+    return _TRUTH.get(key) or re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", re.sub(r" ?- ?", "-", key))
 
 
 def key_of(value: Any) -> str:
@@ -54,15 +61,14 @@ def key_of(value: Any) -> str:
 def name_key(name: str) -> str:
     """Equal for spellings of one column's name: `Age group` and `age_group`."""
     return re.sub(
-        r"[\s_-]+", "_", unicodedata.normalize("NFC", name).translate(_LOOKALIKES).strip().casefold()
+        r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).translate(_LOOKALIKES).strip().casefold()
     )
 
 
-def inert(text: str) -> str:
-    """For a CSV file: an apostrophe keeps a spreadsheet from running the text as a formula."""
-    return (
-        f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) and number_in(text) is None else text
-    )
+def inert(texts: pa.Array) -> pa.Array:
+    """For a CSV file: a leading apostrophe keeps a spreadsheet from running a text as a formula."""
+    risky = pc.and_not(pc.match_substring_regex(texts, _FORMULA), pc.match_substring_regex(texts, _SIGNED))
+    return pc.if_else(risky, pc.utf8_replace_slice(texts, 0, 0, "'"), texts)
 
 
 def number_in(text: str) -> float | None:

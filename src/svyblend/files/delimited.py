@@ -49,11 +49,15 @@ def read_delimited(
 
 def _decoded(path: Path, encoding: str | None) -> str:
     candidates = [encoding] if encoding else _ENCODINGS
-    match = charset_normalizer.from_path(path, cp_isolation=candidates, preemptive_behaviour=False).best()
-    if match is None:
+    readings = charset_normalizer.from_path(
+        path, cp_isolation=candidates, threshold=100, preemptive_behaviour=False
+    )
+    # Survey cells are too unlike prose to judge by looks, so any valid Unicode beats Windows-1252.
+    text = str(min(readings, key=lambda reading: reading.encoding == "cp1252", default="\0"))
+    if text.count("\0", 0, 1000) * 4 > len(text[:1000]):
         message = f"It is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}."
         raise InputError(Problem("file-encoding", message, "Save it as UTF-8, or set the key encoding."))
-    return str(match)
+    return text
 
 
 def _top_rows(head: str, separator: str) -> tuple[list[list[str]], list[int]]:

@@ -16,7 +16,14 @@ from svyblend.files.guess import Profile
 from svyblend.files.read import read_file
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.sample import Sample
-from svyblend.stages.validate.settings import Preparation, SampleColumns, ValidateSettings
+from svyblend.stages.validate.settings import (
+    NonprobabilityColumns,
+    Preparation,
+    ProbabilityColumns,
+    SampleColumns,
+    TargetSettings,
+    ValidateSettings,
+)
 from svyblend.stages.validate.variables import Column, Variables
 from svyblend.tables import NONPROBABILITY, PROBABILITY, ROW_KEY
 
@@ -31,6 +38,7 @@ class Entry:
     profiles: list[Profile]
     declaration: Any = "nominal"
     missing: list[Any] = field(default_factory=list)
+    outlying: list[int] = field(default_factory=list)
     note: str = ""
     left_out: str = ""
     empty_share: float = 0.0
@@ -133,7 +141,8 @@ def _rename_lines(own: list[Profile], other: list[Profile]) -> list[str]:
     """Columns under different names that have one label, or the same answers."""
 
     def marks(mine: list[Profile], theirs: list[Profile]) -> dict[Any, str | None]:
-        taken, found = {name_key(each.name) for each in theirs}, {}  # type: ignore[var-annotated]
+        taken = {name_key(each.name) for each in theirs}
+        found: dict[Any, str | None] = {}
         for each in mine:
             if name_key(each.name) not in taken:
                 words = each.sample.labels(each.place).values() or (
@@ -176,13 +185,18 @@ def _entries(samples: list[Sample], profiles: list[list[Profile]], design: set[s
             entry.left_out = f"has more than {MOST_LEVELS} levels"
         elif len(first.order) > 1:
             entry.declaration = {"ordinal": first.order}
+        entry.outlying = sorted({int(code) for each in entry.profiles for code in each.outlying_codes()})
     entries = [entry for entry in by_key.values() if not entry.left_out]
-    settings = ValidateSettings.model_construct(
+    settings = ValidateSettings(
+        probability=ProbabilityColumns(weight=""),
+        nonprobability=NonprobabilityColumns(),
+        groups=[],
+        targets=TargetSettings(),
         covariates={},
         outcomes={
             entry.name: "numeric" if entry.declaration == "numeric" else "nominal" for entry in entries
         },
-        prepare={entry.name: Preparation(missing=entry.missing) for entry in entries if entry.missing},
+        prepare={entry.name: Preparation(missing=entry.missing + entry.outlying) for entry in entries},
     )
     variables = Variables(samples, settings, 0)
     for entry in entries:
@@ -197,7 +211,7 @@ def _describe(entry: Entry, column: Column, findings: Findings) -> None:
         each for each in entry.profiles if (each.sample.source == NONPROBABILITY) in asked
     ] or entry.profiles
     entry.empty_share = max((column.missing(index).mean() for index in asked), default=1.0)
-    notes = [entry.profiles[0].label, _some(list(column.levels))]
+    notes = [entry.profiles[0].label, _some(list(column.levels), 4)]
     notes += [f"{entry.profiles[0].sample.source} file only"] if len(entry.profiles) == 1 else []
     notes += [f"up to {entry.empty_share:.0%} missing"] if entry.empty_share >= 0.05 else []
     problems = [] if column.sound else [each for each in findings.problems if each.column == entry.name]
@@ -235,15 +249,15 @@ def _entry_line(entry: Entry) -> str:
 
 
 def _prepare_lines(entry: Entry) -> list[str]:
-    header = f"[prepare.{tomlkit.key(entry.name).as_string()}]"
-    if entry.missing and not entry.left_out:
-        return ["", header, _line("missing", entry.missing, "labelled as no answer")]
-    if not any(entry.own_levels) or entry.left_out:
+    missing = entry.missing + entry.outlying
+    if entry.left_out or not (missing or any(entry.own_levels)):
         return []
-    lines = [""]
-    for source, levels in zip((PROBABILITY, NONPROBABILITY), entry.own_levels, strict=True):
+    header = f"[prepare.{tomlkit.key(entry.name).as_string()}]"
+    note = "EDIT: these only look like missing codes" if entry.outlying else "labelled as no answer"
+    lines = ["", header, _line("missing", missing, note)] if missing else [""]
+    for source, levels in zip((PROBABILITY, NONPROBABILITY), entry.own_levels, strict=False):
         lines += [_comment(f"{entry.name}, only in the {source} file: {_some(levels, 20)}")] if levels else []
-    first, second = entry.own_levels
+    first, second = entry.own_levels or ([], [])
     if not (first and second):
         return lines
     recode: dict[str, list[str]] = {level: [] for level in first}
@@ -252,7 +266,7 @@ def _prepare_lines(entry: Entry) -> list[str]:
         for name in starting if len(starting) == 1 else get_close_matches(level, first, n=1):
             recode[name].append(level)
     note = "EDIT: say which are the same answer" if entry.must_recode else "if some are the same answer"
-    return [*lines, f"# {header}", "# " + _line("recode", recode, note)]
+    return [*lines, *([] if missing else [f"# {header}"]), "# " + _line("recode", recode, note)]
 
 
 def _line(key: str, value: Any, note: str = "") -> str:

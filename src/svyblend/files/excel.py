@@ -42,7 +42,7 @@ def _column(cells: np.ndarray) -> Any:
         return np.where(empty, np.nan, cells).astype(np.float64)
     if kinds != {str}:
         cells = np.array([cell if isinstance(cell, str) else cell_text(cell) for cell in cells], dtype=object)
-    return pd.array(np.where(empty, None, cells), dtype="str")
+    return pd.array(np.where(empty, np.nan, cells), dtype="str")
 
 
 def _top_rows(sheet: CalamineSheet) -> list[Sequence[str]]:
@@ -53,7 +53,7 @@ def _top_rows(sheet: CalamineSheet) -> list[Sequence[str]]:
 def _named_sheet(workbook: CalamineWorkbook, sheet: str) -> CalamineSheet:
     for name in workbook.sheet_names:
         if name_key(name) == name_key(sheet):
-            return workbook.get_sheet_by_name(name)
+            return workbook.get_sheet_by_name(name, load_merged_cells=False)
     raise InputError(
         Problem("sheet-absent", f"It has no sheet {sheet!r}.", suggest(sheet, workbook.sheet_names))
     )
@@ -62,7 +62,7 @@ def _named_sheet(workbook: CalamineWorkbook, sheet: str) -> CalamineSheet:
 def _only_sheet(workbook: CalamineWorkbook, expected: Collection[str]) -> CalamineSheet:
     """The one visible sheet with the expected columns; with none expected, the largest."""
     sheets = [
-        workbook.get_sheet_by_name(about.name)
+        workbook.get_sheet_by_name(about.name, load_merged_cells=False)
         for about in workbook.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     ]

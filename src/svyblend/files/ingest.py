@@ -19,7 +19,8 @@ def ingest(
     study: Study, probability: pd.DataFrame | None = None, nonprobability: pd.DataFrame | None = None
 ) -> dict[str, pd.DataFrame]:
     """A given frame is used untouched; otherwise the study's file is read."""
-    tables, codebooks, problems = {}, {}, []
+    tables, codebooks = {}, {}
+    problems: list[Problem] = []
     paths = study_files(study)
     given = {PROBABILITY: probability, NONPROBABILITY: nonprobability}
     for role in given | paths:
@@ -28,7 +29,7 @@ def ingest(
                 if not isinstance(frame, pd.DataFrame):
                     message = f"It is a {type(frame).__name__}, not a pandas DataFrame."
                     raise InputError(Problem("no-data", message, "Pass a frame, or None for the file.", role))
-                refuse_size(*frame.shape, file=role)
+                refuse_size(len(frame), len(frame.columns), file=role)
             elif role in paths:
                 section = study.rake if role == "targets" else getattr(study, role)
                 frame, codebooks[role] = read_file(

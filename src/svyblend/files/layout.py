@@ -8,6 +8,7 @@ from svyblend.errors import InputError, Problem
 from svyblend.files.cells import name_key
 
 TOP_ROWS = 60
+EMPTY = Problem("file-empty", "It is empty.", "Check that this is the right file or sheet.")
 _QUALTRICS = {"startdate": "start_date", "responseid": "response_id", "recordeddate": "recorded_date"}
 
 
@@ -23,7 +24,7 @@ def find_layout(top: Sequence[Sequence[str]], expected: Collection[str]) -> Layo
     """The header is the first of the top rows to name most of the expected columns, or to be full."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in top]
     if not any(filled):
-        raise InputError(Problem("file-empty", "It is empty.", "Check that this is the right file or sheet."))
+        raise InputError(EMPTY)
     named = [names_found(row, expected) for row in top]
     if max(named) > 1:
         header = named.index(max(named))

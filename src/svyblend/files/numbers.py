@@ -28,13 +28,15 @@ class Notation:
     separator: str = ""
     declared: bool = False
 
-    def usual_mark(self, doubtful: pa.Array) -> str:
-        if self.decimal:
-            return self.decimal
-        has_point, has_comma = (pc.any(pc.match_substring(doubtful, mark)).as_py() for mark in ".,")
-        if self.separator == ";":
-            return "" if has_point else ","
-        return "" if has_comma and (has_point or self.separator != ",") else "."
+    def mark_for(self, held: str) -> str:
+        """The decimal mark for numbers such as `1,234`, which hold this mark; "" where nothing settles it.
+
+        To read it as a thousands separator takes more evidence, since a mistake there is the harder to see.
+        """
+        usual = "," if self.separator == ";" else "."
+        if held == (self.decimal or usual):
+            return held
+        return usual if held != usual and (self.decimal or self.separator == ",") else ""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Parsed:
 
 
 def parse_numbers(texts: pa.Array, notation: Notation) -> Parsed:
-    if notation.decimal == "." or (not notation.decimal and notation.separator != ";"):
+    if notation.mark_for(".") == ".":
         try:
             return Parsed(pc.cast(texts, pa.float64()).to_numpy(zero_copy_only=False, writable=True), [])
         except pa.ArrowInvalid:
@@ -59,8 +61,9 @@ def parse_numbers(texts: pa.Array, notation: Notation) -> Parsed:
         return Parsed(np.full(len(texts), np.nan), one_way)
     if not marks:
         two_ways = bare.filter(pc.and_(fits["."], pc.match_substring_regex(bare, "[.,]")))
-        marks = {notation.usual_mark(two_ways)}
-        if marks == {""}:
+        held = [mark for mark in ".," if pc.any(pc.match_substring(two_ways, mark)).as_py()]
+        marks = set(map(notation.mark_for, held)) or {"."}
+        if "" in marks or len(marks) > 1:
             return Parsed(np.full(len(texts), np.nan), two_ways[:5].to_pylist())
     mark = marks.pop()
     plain = pc.replace_substring_regex(bare, rf"{_GAP}|^\+|[{'.' if mark == ',' else ','}]", "")

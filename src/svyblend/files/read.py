@@ -9,6 +9,7 @@ import pandas as pd
 from svyblend.errors import InputError, Problem
 from svyblend.files.cells import cell_text
 from svyblend.files.codebook import Codebook
+from svyblend.files.layout import EMPTY
 from svyblend.files.limits import refuse_size
 
 FORMATS = {
@@ -27,7 +28,9 @@ def read_file(
     """The file's cells and what it says about them. `expected` names help to find the header."""
     kind = FORMATS.get(path.suffix.lower())
     try:
-        refuse_size(size=path.stat().st_size)
+        refuse_size(size=(size := path.stat().st_size))
+        if not size and path.is_file():
+            raise InputError(EMPTY)
         if kind is None:
             message, hint = "Its ending names no known format.", f"Use one of {', '.join(FORMATS)}."
             raise InputError(Problem("file-format", message, hint))

@@ -44,7 +44,7 @@ def write_crosstabs(path: Path, study: Study, tables: Tables) -> None:
         for name, table in _LONG_TABLES.items():
             frame: pd.DataFrame = tables[table]
             if len(frame):
-                refuse_large_sheet(*frame.shape, "Put fewer variables in [estimates] by.")
+                refuse_large_sheet(len(frame), len(frame.columns), "Put fewer variables in [estimates] by.")
                 write_sheet(book, name, list(frame.columns), [frame[column].tolist() for column in frame])
 
 

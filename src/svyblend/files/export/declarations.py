@@ -26,7 +26,8 @@ def r_lines(file: str, kind: str, fields: Sequence[Field], design: Design) -> st
     name = _r_text(file)
     texts = ",\n    ".join(f'{_r_text(field.name)} = "character"' for field in fields if field.is_text)
     read = {
-        "text": f'read.csv({name}, check.names = FALSE, na.strings = "", encoding = "UTF-8",\n  colClasses = c(\n    {texts}))',
+        "text": f'read.csv({name}, check.names = FALSE, na.strings = "", encoding = "UTF-8",\n'
+        f"  colClasses = c(\n    {texts}))",
         "Parquet": f"arrow::read_parquet({name})",
         "Excel": f"readxl::read_excel({name}, trim_ws = FALSE, guess_max = {len(fields[0].values)})",
         "SPSS": f"haven::zap_labels(haven::read_sav({name}))",
@@ -73,7 +74,8 @@ def stata_lines(file: str, kind: str, fields: Sequence[Field], design: Design) -
     read = {
         "text": f'import delimited using "{file}", varnames(1) case(preserve) asdouble encoding("utf-8") ///\n'
         "    bindquotes(strict) maxquotedrows(unlimited) clear",
-        "Parquet": f'* Older versions of Stata cannot read Parquet; export to .dta for them.\nimport parquet using "{file}", clear',
+        "Parquet": "* Older versions of Stata cannot read Parquet; export to .dta for them.\n"
+        f'import parquet using "{file}", clear',
         "Excel": f'import excel using "{file}", sheet("Data") firstrow clear',
         "SPSS": f'import spss using "{file}", clear',
         "Stata": f'use "{file}", clear',
@@ -104,7 +106,8 @@ def stata_lines(file: str, kind: str, fields: Sequence[Field], design: Design) -
 def svy_lines(file: str, kind: str, fields: Sequence[Field], design: Design) -> str:
     texts = [field.name for field in fields if field.is_text]
     read = {
-        "text": f"pl.read_csv({file!r}, infer_schema_length=None, schema_overrides=dict.fromkeys({texts!r}, pl.String))",
+        "text": f"pl.read_csv({file!r}, infer_schema_length=None,\n"
+        f"    schema_overrides=dict.fromkeys({texts!r}, pl.String))",
         "Parquet": f"pl.read_parquet({file!r})",
         "Excel": f"pl.read_excel({file!r}, infer_schema_length=None)  # needs fastexcel",
         "SPSS": f"svy.read_sav({file!r})",
@@ -123,7 +126,8 @@ def svy_lines(file: str, kind: str, fields: Sequence[Field], design: Design) -> 
         lines += [
             f"scales = {scales}",
             "\n\ndef declare(rows, weight, prefix):",
-            f"    replicates = svy.BootstrapWgts(prefix=prefix, n_reps={count}, scale=scales, df={design.degrees_of_freedom})",
+            f"    replicates = svy.BootstrapWgts(prefix=prefix, n_reps={count}, scale=scales, "
+            f"df={design.degrees_of_freedom})",
             "    return svy.Sample(rows, svy.Design(wgt=weight, rep_wgts=replicates))\n\n",
         ]
         options = 'method="replication", variance_center="estimate", drop_nulls=True'

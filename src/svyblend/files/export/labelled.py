@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyreadstat
+from pyreadstat.pyclasses import MissingRange
 
 from svyblend.files.cells import natural_order, number_in
 from svyblend.files.codebook import MissingCodes
@@ -97,7 +98,7 @@ def write_spss(path: Path, fields: Sequence[Field]) -> None:
         missing_ranges={
             field.name: [
                 *(typed(field, code) for code in field.missing.codes),
-                *({"lo": low, "hi": high} for low, high in field.missing.ranges),
+                *(MissingRange(lo=low, hi=high) for low, high in field.missing.ranges),
             ]
             for field in fields
             if field.missing
@@ -108,6 +109,9 @@ def write_spss(path: Path, fields: Sequence[Field]) -> None:
 
 
 def write_stata(path: Path, fields: Sequence[Field]) -> None:
+    def typed(field: Field, code: str) -> Any:
+        return field.letters.get(code) or int(code)
+
     columns = {}
     for field in fields:
         columns[field.name] = cells = _cells(field).astype(object) if field.letters else _cells(field)
@@ -118,9 +122,7 @@ def write_stata(path: Path, fields: Sequence[Field]) -> None:
         path,
         column_labels={field.name: field.label[:80] for field in fields if field.label},
         variable_value_labels={
-            field.name: {
-                field.letters.get(code) or int(code): text for code, text in field.value_labels.items()
-            }
+            field.name: {typed(field, code): text for code, text in field.value_labels.items()}
             for field in fields
             if field.value_labels
         },

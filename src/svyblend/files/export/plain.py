@@ -1,6 +1,6 @@
 """Writing CSV, Parquet and Excel files, which hold labels in place of codes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -25,13 +25,19 @@ def for_csv(field: Field) -> list[Field]:
 
 
 def _inert(field: Field) -> Field:
-    field = replace(field, name=inert(field.name))
-    if not field.is_text or not field.values.categories.str.match(r"[=+@\t\r-]").any():
+    def safe(texts: Iterable[str]) -> list[str]:
+        return inert(pa.array(texts, pa.large_string())).to_pylist()
+
+    field = replace(field, name=safe([field.name])[0])
+    if not field.is_text:
+        return field
+    texts = pa.array(field.values.categories, pa.large_string())
+    if inert(texts).equals(texts):
         return field
     return replace(
         field,
-        values=relabelled(field.values, {text: inert(text) for text in field.values.categories}),
-        levels={inert(code): level for code, level in field.levels.items()},
+        values=relabelled(field.values, dict(zip(texts.to_pylist(), safe(texts), strict=True))),
+        levels=dict(zip(safe(list(field.levels)), field.levels.values(), strict=True)),
     )
 
 
@@ -80,7 +86,7 @@ def refuse_large_sheet(rows: int, columns: int, hint: str) -> None:
 
 
 def write_sheet(
-    book: xlsxwriter.Workbook, name: str, header: Sequence[str], columns: Sequence[Sequence]
+    book: xlsxwriter.Workbook, name: str, header: Sequence[str], columns: Sequence[Iterable]
 ) -> None:
     """Cells are text, numbers, or None and NaN for nothing."""
     sheet, bold = book.add_worksheet(name), book.add_format({"bold": True})

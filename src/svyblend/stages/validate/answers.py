@@ -46,7 +46,7 @@ def read_answers(source: Source, most_levels: int = MOST_LEVELS) -> Answers | No
         for value, count in zip(found.values.to_pylist(), counts, strict=True)
     ]
     if source.sample.codebook.notation.decimal == ",":
-        texts = [cell_text(re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", text)) for text in texts]
+        texts = [re.sub(r"^(-?\d+),0+$", r"\1", text) for text in texts]
     if source.labels or source.missing or source.missing_elsewhere or source.recodes:
         texts = _decoded(source, texts, counts)
     answers = Answers(source, found.codes, texts, counts)

@@ -38,10 +38,8 @@ def join_margin(margin: Margin, variables: Variables, settings: TargetSettings) 
     whole = variables.spelling(margin.name)
     crossed = ":" in margin.name and not variables.exists(whole)
     names = [variables.spelling(part) for part in margin.name.split(":")] if crossed else [whole]
-    for name in names:
-        variables.require(name, "raking variable", variables.samples[:1])
-    columns = [variables.for_weighting(name, levelled=True) for name in names]
-    if not (margin.sound and all(column.sound and variables.exists(column.name) for column in columns)):
+    columns = [variables.required(name, "raking variable", samples=1, levelled=True) for name in names]
+    if not (margin.sound and all(column.sound for column in columns)):
         return None
     name, findings, size = ":".join(names), variables.findings, len(variables.samples[0])
     observed, combination = _combinations(columns)

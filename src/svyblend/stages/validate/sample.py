@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svyblend.errors import suggest
-from svyblend.files.cells import WHOLE_WITH_ZEROS, cell_text, name_key, natural_order
+from svyblend.files.cells import TOTAL_ROWS, WHOLE_WITH_ZEROS, cell_text, match_key, name_key, natural_order
 from svyblend.files.codebook import MissingCodes, stored_codebook
 from svyblend.methods.arrays import Ints
 from svyblend.stages.validate.findings import Findings
@@ -166,6 +166,9 @@ class Sample:
         ids = _id_texts(self.column(place))
         if ids.null_count:
             self._drop_empty_rows(ids)
+        if len(self) and match_key(ids[int(self.rows[-1])].as_py() or "").rstrip(":") in TOTAL_ROWS:
+            self.rows = self.rows[:-1]
+            self.findings.change(self.source, self.settings.id, "drop", "the last row, of totals", 1)
         self.rows = self.rows[pc.sort_indices(ids.take(self.rows)).to_numpy()]
         self.ids = ids.take(self.rows)
         if self.ids.null_count:
@@ -173,7 +176,7 @@ class Sample:
             self.findings.problem(
                 "id-missing", "The id is empty.", hint, self.source, self.settings.id, self.ids.null_count
             )
-        repeated = self.ids[1:].filter(pc.equal(self.ids[1:], self.ids[:-1])) if len(self) else []
+        repeated = self.ids[1:].filter(pc.equal(self.ids[1:], self.ids[:-1])) if len(self) else self.ids
         if len(repeated):
             self.findings.problem(
                 "id-repeated",

@@ -42,7 +42,7 @@ class Validate(Stage[ValidateSettings]):
 
         variables = Variables([probability, opt_in], settings, self.seed)
         roles = {
-            "covariate": [_covariate(name, variables) for name in settings.covariates],
+            "covariate": [variables.required(name, "covariate", samples=2) for name in settings.covariates],
             "outcome": [_in_either(name, "outcome", variables) for name in settings.outcomes],
             "group": [_in_either(name, "group", variables) for name in dict.fromkeys(settings.groups)],
         }
@@ -89,21 +89,6 @@ class Validate(Stage[ValidateSettings]):
             {"source": str, "variable": str, "action": str, "detail": str, "rows": int},
         )
         return {name: pd.DataFrame(columns, copy=False) for name, columns in outputs.items()}
-
-
-def _covariate(name: str, variables: Variables) -> Column:
-    before = len(variables.findings.problems)
-    variables.require(name, "covariate", variables.samples)
-    column = variables.for_weighting(name)
-    if column.sound and len(variables.findings.problems) == before:
-        for index, sample in enumerate(variables.samples):
-            if not column.asked(index):
-                message, hint = (
-                    "The covariate is empty.",
-                    "A covariate must be asked in both samples; leave it out.",
-                )
-                variables.findings.problem("column-empty", message, hint, sample.source, name, len(sample))
-    return column
 
 
 def _in_either(name: str, role: str, variables: Variables) -> Column:

@@ -8,11 +8,11 @@ from statistics import median_low
 import numpy as np
 import pandas as pd
 
-from svyblend.files.cells import cell_text, match_key, name_key
+from svyblend.files.cells import TOTAL_ROWS, cell_text, match_key, name_key
 from svyblend.files.codebook import stored_codebook
-from svyblend.files.numbers import parse_numbers
+from svyblend.files.numbers import Notation, parse_numbers
 from svyblend.stages.validate.findings import Findings
-from svyblend.stages.validate.sample import distinct, is_numeric
+from svyblend.stages.validate.sample import Distinct, distinct, is_numeric
 from svyblend.stages.validate.settings import TARGET_COLUMNS, TargetSettings
 
 TARGETS = "targets"
@@ -56,7 +56,7 @@ def read_targets(
             for level, value in (levels.items() or [("", np.nan)])
         ]
     elif "raw_targets" in tables:
-        rows = _file_rows(tables, settings, findings)
+        rows = _file_rows(tables, settings, settings.population or base_total, findings)
     else:
         return []
     margins = _grouped(rows, findings)
@@ -65,7 +65,7 @@ def read_targets(
 
 
 def _file_rows(
-    tables: Mapping[str, pd.DataFrame], settings: TargetSettings, findings: Findings
+    tables: Mapping[str, pd.DataFrame], settings: TargetSettings, population: float, findings: Findings
 ) -> list[tuple[str, str, float, bool]]:
     frame = tables["raw_targets"]
     by_key = {name_key(str(name)): name for name in frame.columns}
@@ -85,23 +85,36 @@ def _file_rows(
     if is_numeric(frame[amount]):
         values = frame[amount].to_numpy(np.float64, na_value=np.nan)
     else:
-        found = distinct(frame[amount])
-        parsed = parse_numbers(found.values, stored_codebook(tables, TARGETS, settings.decimal).notation)
+        found, notation = distinct(frame[amount]), stored_codebook(tables, TARGETS, settings.decimal).notation
+        margins = len({name_key(name) for name in names if name}) or 1
+        notation = notation if notation.declared else _by_size(found, margins, population) or notation
+        parsed = parse_numbers(found.values, notation)
         if parsed.doubtful:
             message = (
                 f"It is unclear whether the point or the comma is the decimal mark in {parsed.doubtful[0]}."
             )
-            findings.problem(
-                "number-ambiguous", message, 'Set [rake] decimal = "." or ",".', TARGETS, amount, len(frame)
-            )
+            hint = 'Set [rake] decimal = "." or ",".'
+            findings.problem("number-ambiguous", message, hint, TARGETS, amount, len(frame))
             return []
         values = found.spread(parsed.values, np.nan)
     rows, name = [], ""
     for given, level, value, text in zip(names, levels, values.tolist(), written, strict=True):
         name = given or name  # People name the variable only on its first row.
-        if level or text:
+        if not level and match_key(given) in TOTAL_ROWS:
+            findings.change(TARGETS, given, "drop", "a row of totals", 1)
+        elif level or text:
             rows.append((name, level, value, amount != named["total"] or "%" in text))
     return rows
+
+
+def _by_size(found: Distinct, margins: int, population: float) -> Notation | None:
+    """The two readings of 35.500 are a thousand times apart, so at most one is near the population."""
+    fitting = []
+    for notation in (Notation(mark, declared=True) for mark in ".,"):
+        size = found.spread(parse_numbers(found.values, notation).values, 0).sum() / margins
+        if 0.2 < size / population < 5 or abs(size - 100) < 3:
+            fitting.append(notation)
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _grouped(rows: list[tuple[str, str, float, bool]], findings: Findings) -> list[Margin]:
@@ -136,7 +149,7 @@ def _grouped(rows: list[tuple[str, str, float, bool]], findings: Findings) -> li
 def _drop_total_row(margin: Margin, findings: Findings) -> None:
     for level, value in list(margin.values.items()):
         if (
-            match_key(level) in ("total", "sum")
+            match_key(level) in TOTAL_ROWS
             and abs(margin.total - 2 * value) <= value * MOST_ROUNDING_OF_SHARES
         ):
             del margin.values[level]
@@ -148,7 +161,7 @@ def _reconcile(
 ) -> None:
     """Turn shares into totals, and take up rounding so that all margins have one sum."""
     # Totals of 100 are percentages only where the population is plainly larger.
-    large = max([population or base_total, *(margin.total for margin in margins)]) > 1000 or population
+    large = population is not None or base_total > 1000 or any(margin.total > 1000 for margin in margins)
     totals = []
     for margin in margins:
         if margin.sums_to(1) or (margin.sums_to(100) and (margin.says_shares or large)):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,10 +13,11 @@ from svyblend.methods.arrays import Kind
 from svyblend.stages.validate.answers import Answers, banded_answers, numbers_as_answers, read_answers
 from svyblend.stages.validate.coding import NO_LABELS, Labels, Recoder, Source
 from svyblend.stages.validate.imputation import hot_deck
-from svyblend.stages.validate.levels import Vocabulary, level_codes, natural_levels, refuse_split_answers
+from svyblend.stages.validate.levels import Vocabulary, level_codes, natural_levels
 from svyblend.stages.validate.numeric import read_numbers
 from svyblend.stages.validate.sample import Sample, missing_codes
 from svyblend.stages.validate.settings import Ordinal, Preparation, ValidateSettings
+from svyblend.stages.validate.twins import refuse_near_twins, refuse_split_answers
 from svyblend.tables import ROW_KEY
 
 AS_IT_IS = Preparation()
@@ -57,10 +59,19 @@ class Variables:
     def exists(self, name: str) -> bool:
         return any(self._place(name, sample) is not None for sample in self.samples)
 
-    def require(self, name: str, role: str, samples: Sequence[Sample]) -> None:
-        for sample in samples:
+    def required(self, name: str, role: str, samples: int, levelled: bool = False) -> Column:
+        """A weighting variable, which the first so many samples must have."""
+        column = self._imputed_column(name, levelled)
+        lacking = [sample for index, sample in enumerate(self.samples[:samples]) if not column.asked(index)]
+        for sample in lacking:
             if self._place(name, sample) is None:
-                sample.require(self._column_name(name, sample), role)
+                sample.require(
+                    self._column_name(name, sample), "variable" if name in self._declared else role
+                )
+            elif column.sound:
+                message, hint = "It is empty.", "Check its missing codes; weighting cannot use it otherwise."
+                self.findings.problem("column-empty", message, hint, sample.source, name, len(sample))
+        return replace(column, sound=False) if lacking else column
 
     def require_anywhere(self, name: str, role: str) -> None:
         if not self.exists(name):
@@ -78,7 +89,7 @@ class Variables:
             )
         return self._read[name, levelled]
 
-    def for_weighting(self, name: str, levelled: bool = False) -> Column:
+    def _imputed_column(self, name: str, levelled: bool) -> Column:
         """With its gaps imputed, if the study asks for that."""
         column, rule = self.answered(name, levelled), self._rule(name)
         if not rule.impute:
@@ -170,22 +181,16 @@ class Variables:
                 for source, sample in zip(sources, self.samples, strict=True)
             ]
             return Column(name, "numeric", parts)
-        answers = [
-            source and (banded_answers(source, bands) if bands else read_answers(source))
-            for source in sources
-        ]
+        read = partial(banded_answers, bands=bands) if bands else read_answers
+        answers = [read(source) if source else None for source in sources]
         if isinstance(declared, Ordinal):
             return self._joined(name, "ordinal", answers, declared.ordinal)
-        return self._joined(
-            name,
-            "nominal" if declared or not bands else "ordinal",
-            answers,
-            sorted(bands, key=bands.__getitem__),
-        )
+        kind: Kind = "ordinal" if bands and not declared else "nominal"
+        return self._joined(name, kind, answers, sorted(bands, key=bands.__getitem__))
 
     def _as_levels(self, column: Column) -> Column:
         answers = [
-            source and numbers_as_answers(source, part)
+            numbers_as_answers(source, part) if source else None
             for source, part in zip(self._sources(column.name), column.parts, strict=True)
         ]
         return replace(self._joined(column.name, "ordinal", answers, []), sound=column.sound)
@@ -211,7 +216,7 @@ class Variables:
                 self.findings.problem("study-invalid", message, "List each level once.", "study", name)
         else:
             levels, places = list(observed.values()), {key: place for place, key in enumerate(observed)}
-            if len(present) == 2 and kind == "nominal":
+            if kind == "nominal" and not refuse_near_twins(present, observed, vouched) and len(present) == 2:
                 refuse_split_answers(present[0], present[1], vouched, name in self.settings.covariates)
         parts = [
             level_codes(found, levels, places, bool(declared))
