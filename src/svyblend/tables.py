@@ -104,8 +104,8 @@ TABLES = (
     _table(
         "residual_variances",
         "composite",
-        "For `auto`: each outcome's variance about its prediction, and the clusters' effect on it.",
-        "outcome level variance cluster_effect",
+        "For `auto`: each outcome's variance about its prediction, the clusters' effect on it, and its bias draw's terms.",
+        "outcome level variance cluster_effect draw_centre draw_scale",
     ),
     _table(
         "cell_moments",

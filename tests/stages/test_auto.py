@@ -81,8 +81,8 @@ def test_two_hundred_outcomes_with_gaps():
         answers = frame.filter(like="y")
         frame[answers.columns] = answers.mask(np.random.default_rng(len(frame)).random(answers.shape) < 0.1)
     result = blend(probability, opt_in)
-    errors = (result.estimates[["estimate", "probability_estimate"]] ** 2).mean()
-    assert errors["estimate"] < 0.8 * errors["probability_estimate"]
+    errors = ((result.estimates[["estimate", "probability_estimate"]] - probability["a"].mean()) ** 2).mean()
+    assert errors["estimate"] < 0.6 * errors["probability_estimate"]
     assert result.tables["design_effects"]["design_effect"].iloc[-1] < 1.2
 
 

@@ -4,6 +4,8 @@ Each gap is normal with variance V + τ²: its sampling variance, plus that of t
 outcomes share one τ², though each has a chance to stand apart with a τ² of its own.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from svyblend.methods.arrays import Floats, Ints
@@ -23,12 +25,19 @@ SHARED_PRIOR = _prior(0.6, 0.3, 1.0)
 APART_PRIOR = _prior(0.0, 4.0, 1.0)
 
 
+class Shrinkage(NamedTuple):
+    shares: Floats
+    """Each gap's best opt-in share."""
+    squared_biases: Floats
+    """The expected square of the bias that comes in with that share."""
+    pooled: Floats
+    """The posterior of the shared τ²."""
+
+
 def opt_in_shares(
     gaps: Floats, probability_variances: Floats, opt_in_variances: Floats, starts: Ints, counts: Floats
-) -> tuple[Floats, Floats]:
-    """Each gap's best opt-in share, and the posterior of τ² for an outcome that nobody has seen.
-
-    The variances are in the grid's unit and the gaps in its root. An outcome's gaps stand together, from its
+) -> Shrinkage:
+    """The variances are in the grid's unit and the gaps in its root. An outcome's gaps stand together, from its
     entry in `starts`. `counts` is how much of an independent observation each gap is.
     """
     variances = (probability_variances + opt_in_variances)[:, None] + BIAS_RATIOS
@@ -41,7 +50,8 @@ def opt_in_shares(
     pooled = np.log(SHARED_PRIOR) + either.sum(axis=0)
     own = (1 - CHANCE_APART) * likelihoods * _normalised(pooled - either) + apart
     own = np.repeat(own / own.sum(axis=1, keepdims=True), np.diff(starts, append=len(gaps)), axis=0)
-    return probability_variances * (own / variances).sum(axis=1), _normalised(pooled)
+    shares = probability_variances[:, None] / variances
+    return Shrinkage((own * shares).sum(axis=1), (own * shares**2) @ BIAS_RATIOS, _normalised(pooled))
 
 
 def unseen_share(posterior: Floats, probability_part: float) -> float:
@@ -58,3 +68,19 @@ def combine_vendors(shares: Floats) -> Floats:
 def _normalised(logs: Floats) -> Floats:
     weights = np.exp(logs - logs.max(axis=-1, keepdims=True))
     return weights / weights.sum(axis=-1, keepdims=True)
+
+
+class BiasDraws:
+    """A draw for each outcome that is 0 in the full sample and has variance 1 over the replicates.
+
+    Resampling alone cannot show a bias too small to detect. Each opt-in row gets a random outcome and sign, and
+    a draw is the signed sum of its rows' factors, so the draws suit any replication scheme.
+    """
+
+    def __init__(self, uniform: Floats, outcomes: int) -> None:
+        self._slots, self._outcomes = (uniform * 2 * outcomes).astype(np.int64), outcomes
+        self.rows = np.bincount(self._slots // 2, minlength=outcomes)
+
+    def signed_sums(self, factors: Floats) -> Floats:
+        sums = np.bincount(self._slots, factors, 2 * self._outcomes)
+        return (sums[0::2] - sums[1::2]).astype(np.float64)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from svyblend.errors import InputError, Problem
 from svyblend.methods.raking import Raker
+from svyblend.methods.shrinkage import BiasDraws
 from svyblend.stages.base import Outputs, Tables, Weigher, Weights
 from svyblend.stages.clusters import cluster_effects
 from svyblend.stages.composite.base import CompositeStage, blend_notes, effective_size_share, mix
@@ -16,7 +17,7 @@ from svyblend.stages.composite.settings import AdaptiveSettings
 from svyblend.stages.composite.steering import Steering
 from svyblend.stages.outcome_models import Modelled, modelled
 from svyblend.stages.rake import margins_of
-from svyblend.stages.samples import Variable, probability_count, variables
+from svyblend.stages.samples import Variable, probability_count, uniform_by_id, variables
 
 MOST_GROUP_CELLS, MOST_GROUP_BLOCKS = 240, 60
 
@@ -48,6 +49,9 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
         table = _named(columns).assign(
             variance=np.array(variances, float), cluster_effect=cluster_effects(tables, deviations)
         )
+        draws = self._draws(tables, len(columns))
+        table["draw_centre"] = draws.signed_sums(weights.factors[count:])[: len(columns)]
+        table["draw_scale"] = np.sqrt(np.maximum(draws.rows, 1))[: len(columns)]
         groupings = self._groupings(tables, len(columns)) if columns else []
         return {
             "residual_variances": table,
@@ -57,7 +61,7 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
     def weigher(self, tables: Tables) -> Weigher:
         columns, rows = _shared_columns(tables), len(tables["respondents"])
         if columns:
-            return Steering(tables, columns, self.rules)
+            return Steering(tables, columns, self.rules, self._draws(tables, len(columns)))
         raker = Raker(margins_of(tables), self.rules, rows)
 
         def by_effective_size(weights: Weights, notes: Outputs | None) -> Weights:
@@ -68,6 +72,11 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
             return weights
 
         return by_effective_size
+
+    def _draws(self, tables: Tables, columns: int) -> BiasDraws:
+        return BiasDraws(
+            uniform_by_id(tables, slice(probability_count(tables), None), self.seed), max(columns, 1)
+        )
 
     def _groupings(self, tables: Tables, columns: int) -> list[Variable]:
         levelled = {v.name: v for v in variables(tables, "covariate") if v.kind != "numeric"}

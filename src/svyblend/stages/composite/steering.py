@@ -9,7 +9,7 @@ import pandas as pd
 from svyblend.methods.arrays import Floats
 from svyblend.methods.design import Block, Design
 from svyblend.methods.raking import Raker, Rules
-from svyblend.methods.shrinkage import combine_vendors, opt_in_shares, unseen_share
+from svyblend.methods.shrinkage import BiasDraws, combine_vendors, opt_in_shares, unseen_share
 from svyblend.methods.weighted import effective_size, per_copy
 from svyblend.stages.base import Outputs, Tables, Weights
 from svyblend.stages.clusters import vendor_rows
@@ -43,6 +43,8 @@ class _Evidence:
     gaps: Floats
     scores: Floats
     shares: Floats
+    biases: Floats
+    """The root mean square of the bias that each share lets in."""
     unseen_share: float
     leans: Floats
     """How much of a column's overall gap falls on each group."""
@@ -52,9 +54,9 @@ class _Evidence:
 
 
 class Steering:
-    def __init__(self, tables: Tables, columns: Sequence[Modelled], rules: Rules) -> None:
+    def __init__(self, tables: Tables, columns: Sequence[Modelled], rules: Rules, draws: BiasDraws) -> None:
         self._cells, self._vendors = Cells(tables, columns), vendor_rows(tables)
-        self._count = probability_count(tables)
+        self._count, self._draws = probability_count(tables), draws
         self._raker = Raker(margins_of(tables), rules, len(tables["respondents"]), self._cells.take_blocks())
         self._residuals = Design.of(
             [
@@ -71,6 +73,7 @@ class Steering:
         _, self._starts, levels = np.unique(
             pd.factorize(held["outcome"])[0], return_index=True, return_counts=True
         )
+        self._draw_centres, self._draw_scales = held["draw_centre"].to_numpy(), held["draw_scale"].to_numpy()
         # An outcome's shares sum to 1, so k levels hold k - 1 observations.
         self._counts = np.repeat(np.maximum(levels - 1, 1) / levels, levels)
 
@@ -85,6 +88,9 @@ class Steering:
             (shares[index] * each.gaps)[:, None] * each.leans + departure_shares[index] * each.departures
             for index, each in enumerate(evidence)
         )
+        draws = (self._draws.signed_sums(factors[count:]) - self._draw_centres) / self._draw_scales
+        biases = [each.biases * own / each.shares for each, own in zip(evidence, shares, strict=True)]
+        targets += (draws * np.linalg.norm(biases, axis=0))[:, None] * evidence[0].leans
 
         weights = replace(weights, pseudo=unseen @ by_vendor / unseen.sum())
         start = mix(weights, 1 - unseen.sum())
@@ -138,7 +144,9 @@ class Steering:
         own, theirs = own / unit, theirs / unit
         gaps, sampling = vendor.residual_means - reference.residual_means, own[:, 0] + theirs[:, 0]
         standard = gaps / np.sqrt(self._variances * unit)
-        shares, posterior = opt_in_shares(standard, own[:, 0], theirs[:, 0], self._starts, self._counts)
+        shares, squared_biases, posterior = opt_in_shares(
+            standard, own[:, 0], theirs[:, 0], self._starts, self._counts
+        )
         # A few declared outcomes can all seem to stand apart, and an undeclared one is no safer than they are.
         unseen = min(
             unseen_share(posterior, np.mean(own[:, 0] / sampling)), shares @ self._counts / self._counts.sum()
@@ -161,9 +169,16 @@ class Steering:
                 (theirs[:, 1:] * apart).ravel(),
                 self._starts * groups,
                 (self._counts[:, None] * apart).ravel(),
-            )[0].reshape(-1, groups)
+            ).shares.reshape(-1, groups)
         return _Evidence(
-            gaps, standard / np.sqrt(sampling), shares, unseen, leans, departures, departure_shares
+            gaps,
+            standard / np.sqrt(sampling),
+            shares,
+            np.sqrt(squared_biases * self._variances * unit),
+            unseen,
+            leans,
+            departures,
+            departure_shares,
         )
 
     def _share_table(self, evidence: Sequence[_Evidence], shares: Floats, targets: Floats) -> pd.DataFrame:

@@ -110,7 +110,8 @@ class Means:
     def estimates(self, inference: Inference, least_size: float) -> Columns:
         values, alone = self.values, self.by_sample[OWN_PROBABILITY]
         errors, is_share = self.errors(values, inference), self.measures.is_share[:, None]
-        sizes, columns = self.effective_sizes(errors), inference.interval(values[..., 0], errors)
+        sizes = self.effective_sizes(errors)
+        columns: Columns = inference.interval(values[..., 0], errors)
         bounds = inference.share_interval(np.clip(values[..., 0], 0, 1), sizes)
         for name, bound in zip(("lower", "upper"), bounds, strict=True):
             columns[name] = np.where(is_share & (len(inference.scales) > 0), bound, columns[name])

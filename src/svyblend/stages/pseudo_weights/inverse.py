@@ -24,34 +24,41 @@ RIDGES = (1000.0, 100.0, 10.0, 1.0, 0.0)
 
 
 class Inverse(PropensityStage[M]):
-    def fit_weights(self, weights: Weights) -> Floats:
-        """The raked weights keep their scale, on which the propensity is the chance to opt in."""
-        if not self.settings.weighted_fit:
-            return weights.factors
-        return np.concatenate([weights.raked, weights.factors[len(weights.raked) :]])
+    @property
+    def logistic(self) -> bool:
+        return self.settings.classifier is None and self.settings.model in ("main", "pairwise")
 
-    def inverted(self, scores: Floats, weights: Weights, less: float) -> PseudoWeights:
-        """1 / propensity − `less`. As published, these need not sum to the population."""
+    def fit_weights(self, weights: Weights) -> Floats:
+        """A weighted logistic fit takes the raked weights as they are, as published. Other models would take
+        such large weights for more evidence than there is."""
+        if self.settings.weighted_fit and self.logistic:
+            return np.concatenate([weights.raked, weights.factors[len(weights.raked) :]])
+        return super().fit_weights(weights)
+
+    def inverted(self, scores: Floats, weights: Weights, plus: float) -> PseudoWeights:
+        """The inverse odds, plus 1 for the inverse probability. As published, they need not sum to the population."""
         count = len(weights.raked)
-        inverse = weights.factors[count:] * (1 / np.maximum(scores[count:], 1e-300) - less)
+        odds = 1 / np.maximum(scores[count:], 1e-300) - 1
+        if self.settings.weighted_fit:
+            odds *= weights.raked.sum() / self.fit_weights(weights)[:count].sum()
+        inverse = weights.factors[count:] * (odds + plus)
         summary = {"total_over_population": inverse.sum() / weights.raked.sum()}
         return PseudoWeights(inverse, beyond_opt_in(scores, count), summary)
 
 
 class InverseOdds(Inverse[InverseOddsSettings]):
     def from_scores(self, scores: Floats, weights: Weights) -> PseudoWeights:
-        return self.inverted(scores, weights, less=1)
+        return self.inverted(scores, weights, plus=0)
 
 
 class InverseProbability(Inverse[InverseProbabilitySettings]):
     criterion = "cross-validated log loss"
 
     def from_scores(self, scores: Floats, weights: Weights) -> PseudoWeights:
-        return self.inverted(scores, weights, less=0)
+        return self.inverted(scores, weights, plus=1)
 
     def grid(self) -> Grid:
-        logistic = self.settings.classifier is None and self.settings.model in ("main", "pairwise")
-        return {"ridge": RIDGES, **super().grid()} if logistic else super().grid()
+        return {"ridge": RIDGES, **super().grid()} if self.logistic else super().grid()
 
     def trials(
         self, tables: Tables, learner: Learner, matrix: Floats, weights: Weights
