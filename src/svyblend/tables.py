@@ -104,7 +104,7 @@ TABLES = (
     _table(
         "residual_variances",
         "composite",
-        "For `auto`: each outcome's variance about its prediction, the clusters' effect on it, and its bias draw's terms.",
+        "For `auto`: each outcome's residual variance, the clusters' effect on it, and its bias draw's terms.",
         "outcome level variance cluster_effect draw_centre draw_scale",
     ),
     _table(
