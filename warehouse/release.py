@@ -49,7 +49,7 @@ def make_release(run: Run, folder: Path, name: str, by: str, note: str = "", sha
     _require_completed(run)
     with permissions(shared), run.tables() as tables:
         checks = tables["checks"]
-        waivers = _waivers(run, checks)
+        waivers = recorded_waivers(run, checks)
         folder.mkdir(parents=True, exist_ok=True)
         # One release at a time, or two could claim one name or one place in the chain.
         with FileLock(folder / ".svyblend-lock"):
@@ -100,7 +100,7 @@ def _require_completed(run: Run) -> None:
         raise InputError(Problem("release-unfinished", f"Run {run.id} is not complete ({status}).", hint))
 
 
-def _waivers(run: Run, checks: pd.DataFrame) -> list[dict[str, str]]:
+def recorded_waivers(run: Run, checks: pd.DataFrame) -> list[dict[str, str]]:
     """Raises unless every check passed, warned, or is a threshold with a recorded reason."""
     waivers, problems = [], []
     for row in checks[~checks["status"].isin(["passed", "warning"])].to_dict("records"):

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyarrow import csv
 
 from svyblend.errors import Problem
@@ -37,7 +38,7 @@ def rebuilt_differences(release: Release, workers: Workers) -> dict[str, float]:
     }
     if "replicate_scales" in tables:
         rebuilt = joined_replicates(tables, "replicate_weights")
-        differences[REPLICATES] = _largest_difference(read_parquet(directory / REPLICATES), rebuilt)
+        differences[REPLICATES] = _parquet_difference(directory / REPLICATES, rebuilt)
     return differences
 
 
@@ -67,6 +68,15 @@ def _csv_difference(released: Path, rebuilt: pd.DataFrame) -> float:
             )
         except pa.ArrowInvalid:
             return np.inf
+
+
+def _parquet_difference(released: Path, rebuilt: pd.DataFrame) -> float:
+    """A column at a time, since the replicates may fill the memory once already."""
+    with released.open("rb") as file:
+        table = pq.ParquetFile(file)
+        if (names := table.schema_arrow.names) != rebuilt.columns.tolist():
+            return np.inf
+        return max(_largest_difference(table.read([name]).to_pandas(), rebuilt) for name in names)
 
 
 def _largest_difference(released: pd.DataFrame, rebuilt: pd.DataFrame) -> float:

@@ -32,7 +32,7 @@ def trace_respondent(run: Run, respondent: str, source: str | None = None) -> li
         message = (
             f"Run {run.id} has no respondent with that id{f' in the {source} sample' if source else ''}."
         )
-        raise InputError(Problem("id-unknown", message, "Give the id as weights.csv has it."))
+        raise InputError(Problem("id-unknown", message, "Give the id as the data file has it."))
     return traces
 
 

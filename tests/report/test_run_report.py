@@ -108,7 +108,9 @@ def test_the_statement_says_what_is_missing(auto, blend):
     keys = ["sponsor", "conducted_by", "population", "questionnaire", "target_source", "data_quality"]
     given = {key: f"the {key}" for key in keys}
     given |= {"probability": sample | {"response_rate": "31% (RR3)"}, "nonprobability": sample}
-    text = words(page(blend("kw-main", disclosure=given, variance={"replicates": 0})))
+    prepare = {"income": {"impute": True}}
+    text = words(page(blend("kw-main", disclosure=given, variance={"replicates": 0}, prepare=prepare)))
+    assert "Missing answers to income were imputed." in text
     assert "Not stated" not in text and "No standard errors were computed" in text
     assert all(
         part in text for part in ["2027-03-01 to 2027-03-21", "31% (RR3)", *(f"the {k}" for k in keys)]

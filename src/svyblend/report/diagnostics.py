@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from svyblend.report import charts
 from svyblend.report.blocks import Block, Chart, Section, column, listing, measures, text
-from svyblend.report.formats import absent, count, fixed, heading, percent
+from svyblend.report.formats import absent, count, fixed, heading, percent, setting
 from svyblend.stages.base import Tables
 from svyblend.study import Study
 from svyblend.tables import NONPROBABILITY, PROBABILITY, definition
@@ -195,9 +195,9 @@ def models_section(study: Study, tables: Tables) -> Section | None:
 
 
 def _model_blocks(tables: Tables) -> Iterator[Block]:
-    if "tuning" in tables and len(tuning := tables["tuning"]):
+    if "tuning" in tables and len(tuning := tables["tuning"]) > 1:
         columns = [
-            text("Setting", "setting"),
+            column("Setting", "setting", setting, "text"),
             column(heading(tuning["criterion"].iloc[0]), "score"),
             column("", "chosen", lambda chosen: "chosen" if chosen else "", "key"),
         ]

@@ -1,5 +1,6 @@
 """Numbers and names as people read them."""
 
+import json
 import math
 from collections.abc import Iterable
 from numbers import Real
@@ -49,8 +50,13 @@ def as_set(value: Any) -> str:
     return ABSENT if absent(value) else f"{value:g}"
 
 
+def setting(text: str) -> str:
+    """One point of a tuning grid, which is stored as a JSON object."""
+    return ", ".join(f"{name} = {value}" for name, value in json.loads(text).items())
+
+
 def heading(name: Any) -> str:
-    words = str(name).replace("opt_in", "opt-in").replace("_", " ")
+    words = str(name).replace("opt_in", "opt-in").replace("sha256", "SHA-256").replace("_", " ")
     return words[:1].upper() + words[1:]
 
 

@@ -69,7 +69,9 @@ def _checks_section(study: Study, tables: Tables) -> Section:
     blocks = [listing(checks[judged], [*labels, *levels, status], order="worst")]
     if len(rest := checks[~judged]):
         title = f"{len(rest):,} checks of the schema and the invariants passed"
-        blocks.append(listing(rest, [text("Table", "table"), *labels, status], title=title, folded=True))
+        counts = rest.groupby(["kind", "check"], observed=True).size().reset_index(name="passed")
+        columns = [column("Suite", "kind", heading, "text"), labels[0], column("Passed", "passed")]
+        blocks.append(listing(counts, columns, title=title, folded=True))
     lead = "Thresholds are the statistician's and can be waived with a reason. Invariants cannot."
     return Section("Checks", lead, blocks)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from svyblend.disclosure import SampleDisclosure
 from svyblend.report.blocks import Paragraph, Section
-from svyblend.report.formats import count, counted, fixed, series
+from svyblend.report.formats import count, counted, fixed, series, setting
 from svyblend.report.verdict import sample_sizes
 from svyblend.stages.base import Tables
 from svyblend.stages.settings import Limits
@@ -36,6 +36,18 @@ MODELS = {
     "crf": "a conditional inference forest",
     "gbm": "gradient tree boosting",
     "mboost": "componentwise model-based boosting",
+}
+CHANGES = {
+    "missing": "Some codes of {} were treated as missing.",
+    "recode": "Answers to {} were recoded.",
+    "band": "Values of {} were grouped into bands.",
+    "impute": "Missing answers to {} were imputed.",
+    "pool": "Small levels of {} were pooled for raking.",
+    "keep-share": "Respondents who lack {} kept their share of the weight in raking.",
+    "drop": "Respondents without a usable {} were left out.",
+    "rescale": "The targets for {} were rescaled to the population size.",
+    "label": "Codes of {} were read by their labels.",
+    "respell": "Spellings of the answers to {} were made to agree.",
 }
 CALIBRATIONS = {"raking": "raked", "linear": "calibrated linearly", "logit": "calibrated by bounded logit"}
 
@@ -98,7 +110,8 @@ def _processing(study: Study, tables: Tables) -> Iterator[str]:
     yield from _stated({"Before weighting": study.disclosure.data_quality})
     if "preparation" in tables:
         for action, rows in tables["preparation"].groupby("action", sort=False, observed=True):
-            yield f"Changes of the kind “{action}” were made to {series(rows['variable'].dropna().unique())}."
+            sentence = CHANGES.get(action, f"The change “{action}” was made to {{}}.")
+            yield sentence.format(series(rows["variable"].dropna().unique()))
 
 
 def _limits(limits: Limits, whose: str) -> Iterator[str]:
@@ -130,7 +143,7 @@ def _weighting(study: Study, tables: Tables) -> Iterator[str]:
         yield f"Propensities came from {MODELS.get(model, model)}."
     if "tuning" in tables and len(tuning := tables["tuning"]) > 1:
         for chosen in tuning.loc[tuning["chosen"], "setting"].head(1):
-            yield f"Of {len(tuning):,} settings tried, “{chosen}” was chosen."
+            yield f"Of {len(tuning):,} settings tried, “{setting(chosen)}” was chosen."
     yield f"The covariates were {series(kept, 40)}" + (
         f", chosen from {len(ranking):,} by XGBoost." if len(kept) < len(ranking) else "."
     )

@@ -75,7 +75,7 @@ def _bought(tables: Tables, gains: pd.DataFrame, *, departs: bool) -> Iterator[s
             yield f"The opt-in sample took the effective sample size {change(most)}."
         else:
             helped = gains.groupby("outcome")["gain"].min() > 0
-            yield f"The opt-in sample made {helped.sum():,} of the {len(helped):,} shared outcomes more precise."
+            yield f"The opt-in sample narrowed the interval for {helped.sum():,} of {len(helped):,} outcomes."
             yield f"At best it took the effective sample size {change(most)};"
             yield f"at worst, {change(least)}."
         apart = gains.loc[gains["gap"].abs() > 3 * gains["gap_se"], "outcome"].unique()
