@@ -52,12 +52,12 @@ class Validator:
         suite = gx.ExpectationSuite(name="svyblend", expectations=list(expectations))
         detail = {"result_format": "COMPLETE" if with_rows else "BASIC", "partial_unexpected_count": 0}
         outcome = self._batches.get_batch({"dataframe": frame}).validate(suite, result_format=detail)
-        results = sorted(outcome.results, key=lambda result: result.expectation_config.meta["place"])
-        for result in results:
+        results = sorted(outcome.results, key=lambda result: result["expectation_config"].meta["place"])
+        for expectation, result in zip(expectations, results, strict=True):
             # An error inside Great Expectations would otherwise look like an ordinary failure.
             errors = result.exception_info or {}
             if errors.get("raised_exception", bool(errors)):
-                raise RuntimeError(f"{result.expectation_config.type} could not be evaluated: {errors}")
+                raise RuntimeError(f"{type(expectation).__name__} could not be evaluated: {errors}")
         return results
 
     def rows(self, table: str, frame: pd.DataFrame, invariants: Sequence[Invariant]) -> list[Row]:

@@ -22,19 +22,16 @@ def check_weights(validator: Validator, name: str, tables: Tables) -> list[Row]:
         return []
     column = WEIGHT_COLUMNS[name]
     invariants = list(_sound(column, column))
-    low, high = (float(_due_total(name, tables) * (1 + side * TOLERANCE)) for side in (-1, 1))
-    summed = gxe.ExpectColumnSumToBeBetween(column=column, min_value=low, max_value=high)
-    invariants.append(
-        Invariant("total", "weights", column, "sum to the population that it stands for", summed)
-    )
+    if name != "pseudo_weights":  # Inverse propensities, as published, need not sum to the population.
+        low, high = (float(_population(name, tables) * (1 + side * TOLERANCE)) for side in (-1, 1))
+        summed = gxe.ExpectColumnSumToBeBetween(column=column, min_value=low, max_value=high)
+        invariants.append(Invariant("total", "weights", column, "sum to the population", summed))
     return validator.rows(name, tables[name][[column]], invariants)
 
 
-def _due_total(name: str, tables: Tables) -> float:
+def _population(name: str, tables: Tables) -> float:
     if name == "weights":
         return tables["raked_weights"]["raked_weight"].sum()
-    if name == "pseudo_weights":
-        return (tables["raked_weights"]["raked_weight"] * tables["coverage"]["represented"]).sum()
     if "targets" in tables and len(targets := tables["targets"]):
         return targets["total"][targets["margin"] == targets["margin"].iloc[0]].sum()
     respondents = tables["respondents"]

@@ -55,7 +55,8 @@ def compare_methods(
 
         study = dated_study(study_file, day)
         studies = _variants(study, methods or (study.study.method, *USUAL_METHODS))
-        directory, outcomes, inputs = new_directory(folder / COMPARISONS), {}, {}
+        directory, outcomes = new_directory(folder / COMPARISONS), {}
+        inputs: dict = {}
         for method, variant in studies.items():
             recorder = Recorder(directory, variant, study_file, shared=shared, inputs=inputs)
             outcome = outcomes[method] = carry_out(

@@ -32,7 +32,7 @@ class PrivateServer:
         self.home = prefect_home() / "svyblend"
         self.password_file = self.home / "password"
         self._ui = ui
-        self._port = _free_port([port] if port else [USUAL_PORT, 0] if ui else [0])
+        self._port = _free_port([port] if port is not None else [USUAL_PORT, 0] if ui else [0])
         self.address = f"http://{HOST}:{self._port}"
         self._database = self.home / "prefect.db"
         self._log = self.home / "server.log"

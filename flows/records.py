@@ -84,7 +84,7 @@ def _true_state(flow_run: FlowRun, private: bool) -> State | None:
 
 
 def _state_of(manifest: Manifest) -> State | None:
-    message = " ".join(manifest.problems)
+    message = f"See `svyblend show {manifest.run_id}`."
     if manifest.status in ("crashed", "interrupted"):
         return Crashed(message=message)
     return {"running": None, "completed": Completed()}.get(manifest.status, Failed(message=message))

@@ -16,9 +16,9 @@ from svyblend.errors import SvyblendError
 from svyblend.flows.records import SCHEDULED_FLOW, last_attempt, mend_records
 from svyblend.flows.starts import dated_study, resumption
 from svyblend.study import Study
-from svyblend.tasks.failures import interruption, record_failure
+from svyblend.tasks.failures import for_prefect, interruption, record_failure
 from svyblend.warehouse.disk import file_hash, permissions
-from svyblend.warehouse.fingerprint import Fingerprint
+from svyblend.warehouse.fingerprint import Fingerprint, describe_changes
 from svyblend.warehouse.inputs import describe_inputs
 from svyblend.warehouse.recorder import Recorder
 from svyblend.warehouse.runs import Run, readable_runs, runs_folder
@@ -72,18 +72,17 @@ def _same_run(study: Study, folder: Path) -> Run | None:
     """The study's last completed run, if it had these settings, files and code, and its own files are sound."""
     completed = (run for run in readable_runs(folder) if run.manifest.status == "completed")
     run = next((run for run in completed if run.manifest.study_name == study.study.name), None)
-    if run is None or run.manifest.study != study.model_dump(mode="json") or not run.warehouse.is_file():
+    if run is None or any(describe_changes(run.manifest.study, study.model_dump(mode="json"))):
         return None
-    now = Fingerprint.of({}, {}, 0)
+    code, published = Fingerprint.of({}, {}, 0), run.manifest.outputs.items()
+    parts = [stage.parts for stage in run.manifest.stages if stage.parts]
     same = (
-        all(
-            (stage.parts["code"], stage.parts["libraries"]) == (now.code, now.libraries)
-            for stage in run.manifest.stages[1:-1]
-        )
+        all(each["code"] == code.code and each["libraries"] == code.libraries for each in parts)
         and run.manifest.inputs == describe_inputs(study)
+        and run.warehouse.is_file()
         and all(
-            (run.directory / name).is_file() and file_hash(run.directory / name) == digest
-            for name, digest in run.manifest.outputs.items()
+            (path := run.directory / name).is_file() and file_hash(path) == digest
+            for name, digest in published
         )
     )
     return run if same else None
@@ -107,5 +106,5 @@ def _weigh(recorder: Recorder, folder: Path, workers: int | None) -> State:
             failure = record_failure(recorder, (job and job.failure) or error)
             if interruption(error):
                 raise
-            return Failed(message=f"Run {recorder.run.id}: {failure}")
+            return Failed(message=for_prefect(failure, recorder.run.id))
     return Completed(message=f"Run {recorder.run.id} is in {recorder.directory}")

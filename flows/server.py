@@ -21,12 +21,13 @@ RECORDING_PATIENCE = 15
 
 
 class Server:
+    lost = False
+    """A server stopped answering. Prefect's threads would go on trying it for minutes as Python exits."""
+
     def __init__(self, private: PrivateServer | None, cleanup: ExitStack, quiet: bool) -> None:
         self.private = private
         self._cleanup, self._quiet = cleanup, quiet
         self.connected = False
-        self.lost = False
-        """It stopped answering. Prefect's threads would go on trying it for minutes as Python exits."""
 
     def connect(self) -> None:
         """Wait until the server answers, and point Prefect at it."""
@@ -54,7 +55,7 @@ class Server:
                 settings.PREFECT_CLIENT_MAX_RETRIES: 1,
             }
         # Prefect's own five retries wait a minute for each request to a server that has gone.
-        defaults = {settings.PREFECT_CLIENT_MAX_RETRIES: 2}
+        defaults: dict = {settings.PREFECT_CLIENT_MAX_RETRIES: 2}
         self._cleanup.enter_context(settings.temporary_settings(updates, set_defaults=defaults))
         if self._quiet:
             _silence_console()
@@ -89,8 +90,8 @@ class Server:
 
         from svyblend.flows.records import open_tasks_of_ended_flows
 
-        self.lost = not self.answers()
-        if self.lost:
+        if not self.answers():
+            Server.lost = True
             return
         for worker in (EventsWorker, APILogWorker):
             worker.drain_all(timeout=RECORDING_PATIENCE)

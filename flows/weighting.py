@@ -40,7 +40,7 @@ def weigh(job: Job, server_answers: Callable[[], bool] = lambda: True) -> None:
         with suppress(Exception):
             if server_answers():
                 create_markdown_artifact(
-                    run_summary(job.recorder.run), description=f"Run {job.manifest.run_id}"
+                    run_summary(job.recorder.run, job.failure), description=f"Run {job.manifest.run_id}"
                 )
 
 

@@ -85,9 +85,18 @@ def explain(error: BaseException, directory: Path | None) -> SvyblendError:
     return SvyblendError(Problem("unexpected", f"It met an unexpected {type(error).__name__}.", hint))
 
 
+def for_prefect(failure: SvyblendError, run_id: str) -> str:
+    """Where and what kind, but no message: one may name a level, or a first row taken for a header."""
+    briefs = (
+        Problem(each.code, f"{each.code}.", "", each.file, each.column, each.count)
+        for each in failure.problems
+    )
+    return f"{' '.join(dict.fromkeys(map(str, briefs)))} See `svyblend show {run_id}`."
+
+
 def record_failure(recorder: "Recorder", error: BaseException) -> SvyblendError:
     failure = explain(error, recorder.directory)
     kinds: dict[type, RunStatus] = {Interrupted: "interrupted", InputError: "refused", CheckError: "stopped"}
-    status = next((status for kind, status in kinds.items() if isinstance(failure, kind)), "failed")
-    recorder.fail(status, [str(problem) for problem in failure.problems])
+    statuses = [status for kind, status in kinds.items() if isinstance(failure, kind)]
+    recorder.fail(statuses[0] if statuses else "failed", [str(problem) for problem in failure.problems])
     return failure

@@ -8,12 +8,12 @@ from prefect.cache_policies import NO_CACHE
 from prefect.states import State
 
 from svyblend.files.ingest import with_file_names
-from svyblend.tasks.failures import Transient, explain
+from svyblend.tasks.failures import Transient, explain, for_prefect
 from svyblend.tasks.job import Job
 
 
 class RunFailed(Exception):
-    """All that Prefect learns of a failure. It stores an exception's text, so this has no examples."""
+    """All that Prefect learns of a failure, for it stores an exception's text."""
 
 
 class WorthRetrying(RunFailed):
@@ -43,10 +43,13 @@ def _stage_task(job: Job, name: str, work: Callable[[], None]) -> None:
     else:
         record = job.manifest.stages[-1]
         reasons = ", ".join(dict.fromkeys(reason["name"] for reason in record.reasons))
-        get_run_logger().info("%s: %s (%s)", name, record.status, reasons or f"run {record.origin}")
+        why = f"from run {record.origin}" if record.status == "reused" else reasons or "always"
+        get_run_logger().info("%s: %s (%s)", name, record.status, why)
         return
     # Raised out here, so that it has no tie to the original.
-    raise (WorthRetrying if isinstance(failure, Transient) else RunFailed)(str(failure))
+    raise (WorthRetrying if isinstance(failure, Transient) else RunFailed)(
+        for_prefect(failure, job.manifest.run_id)
+    )
 
 
 def run_task(job: Job, name: str, work: Callable[[], None]) -> None:

@@ -117,7 +117,7 @@ class Manifest:
     @classmethod
     def from_json(cls, keys: dict[str, Any]) -> "Manifest":
         stages = [StageRecord(**_known(StageRecord, record)) for record in keys["stage_records"]]
-        return cls(**_known(cls, keys) | {"stages": stages})
+        return cls(**_known(cls, keys | {"stages": stages}))
 
 
 def _known(record: type, keys: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The command. Its modules import heavy libraries inside their functions, so that it starts quickly."""
 
+import os
+import sys
 from collections.abc import Callable
 from typing import Annotated
 
@@ -62,4 +64,11 @@ register(simulate)
 
 
 def main() -> None:
-    app(prog_name="svyblend")
+    try:
+        app(prog_name="svyblend")
+    except SystemExit as ending:
+        # Only a command that used Prefect has imported this.
+        if (module := sys.modules.get("svyblend.flows.server")) and module.Server.lost:
+            sys.stdout.flush()
+            os._exit(int(ending.code or 0))
+        raise

@@ -1,6 +1,7 @@
 """`svyblend compare`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -48,7 +49,8 @@ def compare(
 
         def begin(method: str) -> Callable:
             messages.print(method, style="bold")
-            return show
+            # Each method differs from the others in its settings, so the reasons would say nothing.
+            return lambda stage: show(replace(stage, reasons=[]))
 
         comparison = compare_methods(
             study,

@@ -1,0 +1,85 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import svyblend
+from svyblend.checks import judge
+from svyblend.data_contracts.inspection import Inspection
+from svyblend.demo import make_demo
+from svyblend.errors import CheckError
+from svyblend.study import load_study
+
+pytestmark = pytest.mark.filterwarnings("ignore::svyblend.ThresholdWarning")
+
+
+@pytest.fixture(scope="module")
+def result():
+    demo = make_demo(120, 200)
+    study = demo.study | {"variance": {"replicates": 4}}
+    return svyblend.weight(demo.probability, demo.nonprobability, study)
+
+
+def failures(inspection):
+    return {row["check"] for row in inspection.rows() if row["status"] == "failed"}
+
+
+def with_cell(frame, column, value):
+    values = frame[column].astype(object if isinstance(value, str) else float)
+    values.iloc[1] = value
+    return frame.assign(**{column: values})
+
+
+def test_sound_tables_pass(result):
+    inspection = Inspection(result.study)
+    inspection.inspect(result.tables, result.tables)
+    inspection.enforce()
+    assert set(inspection.table()["kind"]) == {"schema", "weights", "threshold"}
+
+
+@pytest.mark.parametrize(
+    ("table", "spoil", "check"),
+    [
+        ("weights", lambda frame: frame.drop(columns="weight"), "columns"),
+        ("covariates", lambda frame: frame.drop(columns="sex"), "columns"),
+        ("covariates", lambda frame: with_cell(frame, "sex", "secret"), "levels"),
+        ("covariates", lambda frame: with_cell(frame, "hours_online", np.inf), "kind"),
+        ("respondents", lambda frame: with_cell(frame, "id", frame["id"].iloc[0]), "unique_ids"),
+        ("respondents", lambda frame: frame.iloc[:0], "both_samples"),
+        ("pseudo_weights", lambda frame: with_cell(frame, "pseudo_weight", np.nan), "not_missing"),
+        ("pseudo_weights", lambda frame: with_cell(frame, "pseudo_weight", np.inf), "finite"),
+        ("pseudo_weights", lambda frame: with_cell(frame, "pseudo_weight", -1e-9), "finite"),
+        ("raked_weights", lambda frame: frame.assign(raked_weight=frame["raked_weight"] * 1.00001), "total"),
+        ("weights", lambda frame: frame.iloc[:0], "total"),
+        ("margin_fit", lambda frame: with_cell(frame, "blended_error", 1e-5), "margins"),
+        ("margin_fit", lambda frame: with_cell(frame, "raked_error", np.nan), "margins"),
+    ],
+)
+def test_a_broken_invariant_stops_the_run_and_quotes_no_value(result, table, spoil, check):
+    made, inspection = {table: spoil(result.tables[table])}, Inspection(result.study)
+    inspection.inspect(made, result.tables | made)
+    assert failures(inspection) == {check} and "secret" not in str(inspection.rows())
+    with pytest.raises(CheckError, match="cannot be waived"):
+        inspection.enforce(thresholds=False)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -1.0])
+def test_one_bad_replicate_weight_is_found(result, value):
+    name, inspection = "replicate_weights_001", Inspection(result.study)
+    inspection.inspect_chunk({name: with_cell(result.tables[name], "replicate_3", value)})
+    assert failures(inspection)
+
+
+@pytest.mark.parametrize("waiver", [None, "Known."])
+def test_thresholds_agree_with_the_python_call(result, waiver):
+    limits = {"design_effect": {"warn": 2, "stop": 3, "waiver": waiver}, "balance": {"warn": False}}
+    study = load_study(result.study.model_dump() | {"checks": limits})
+    values = [1.0, 2.0, 2.5, 3.0, 3.5, np.inf, np.nan]
+    measures = pd.DataFrame(
+        [(measure, "all", value) for value in values for measure in limits],
+        columns=["measure", "subject", "value"],
+    )
+    inspection = Inspection(study)
+    inspection.inspect({"quality": measures}, {})
+    judged = inspection.table().query("kind == 'threshold'").reset_index(drop=True)
+    pd.testing.assert_frame_equal(judged, pd.DataFrame(judge("quality", measures, study.checks)))
+    assert set(judged["status"]) == {"passed", "warning", "failed"} | ({"waived"} if waiver else set())
