@@ -66,9 +66,7 @@ class OutcomeModels(Stage[Settings]):
         folds, within_fold = np.divmod(uniform * FOLDS, 1)
         training = count + np.flatnonzero(within_fold[count:] * (len(uniform) - count) < MOST_TRAINING_ROWS)
         modeller = OutcomeModeller(*covariate_matrix(covariates), folds.astype(np.int64), training)
-        # The calibration already balances an outcome that is also a covariate.
-        names = {variable.name for variable in covariates}
-        outcomes = [v for v in variables(tables, "outcome") if v.in_nonprobability and v.name not in names]
+        outcomes = [variable for variable in variables(tables, "outcome") if variable.in_nonprobability]
         rows = []
         predictions: dict[str, Floats] = {}
         for outcome in outcomes:

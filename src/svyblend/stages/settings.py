@@ -37,6 +37,12 @@ class SelectSettings(Settings):
     keep: Names = []
     """Covariates to keep whatever their rank."""
 
+    @model_validator(mode="after")
+    def _keeps_from_something(self) -> Self:
+        if self.max_variables is None:
+            self.refuse_unused(["keep"], "without max_variables")
+        return self
+
 
 class VarianceSettings(Settings):
     replicates: NonNegativeInt = Field(200, le=MOST_REPLICATES)

@@ -42,7 +42,7 @@ def weighted_encoder(covariates: Floats, kinds: Sequence[Kind], weights: Floats)
     encoder = Encoder.fit(covariates, kinds)
     centres, scales = list(encoder.centres), list(encoder.scales)
     for index, (column, kind) in enumerate(zip(covariates.T, kinds, strict=True)):
-        seen = ~np.isnan(column)
+        seen = ~np.isnan(column) & (weights > 0)
         if kind == "numeric" and seen.any() and np.ptp(values := column[seen]) > 0:
             centres[index] = np.average(values, weights=weights[seen])
             scales[index] = np.sqrt(np.average((values - centres[index]) ** 2, weights=weights[seen]))

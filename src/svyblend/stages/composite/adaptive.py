@@ -17,7 +17,7 @@ from svyblend.stages.composite.settings import AdaptiveSettings
 from svyblend.stages.composite.steering import Steering
 from svyblend.stages.outcome_models import Modelled, modelled
 from svyblend.stages.rake import margins_of
-from svyblend.stages.samples import Variable, probability_count, uniform_by_id, variables
+from svyblend.stages.samples import Variable, probability_count, selected_covariates, uniform_by_id, variables
 
 MOST_GROUP_CELLS, MOST_GROUP_BLOCKS = 240, 60
 
@@ -25,7 +25,15 @@ MOST_GROUP_CELLS, MOST_GROUP_BLOCKS = 240, 60
 class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
     inputs = (
         *CompositeStage.inputs,
-        *("covariates", "covariate_levels", "outcomes", "outcome_levels", "outcome_models", "predictions"),
+        *(
+            "covariates",
+            "covariate_levels",
+            "feature_ranking",
+            "outcomes",
+            "outcome_levels",
+            "outcome_models",
+            "predictions",
+        ),
     )
     held = ("residual_variances", "cell_moments")
 
@@ -101,7 +109,13 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
 
 
 def _shared_columns(tables: Tables) -> list[Modelled]:
-    return [column for column in modelled(tables) if column.outcome.in_both]
+    """The pseudo-weights balance an outcome that is also a covariate, so its gap says nothing of bias."""
+    balanced = {variable.name for variable in selected_covariates(tables)}
+    return [
+        column
+        for column in modelled(tables)
+        if column.outcome.in_both and column.outcome.name not in balanced
+    ]
 
 
 def _named(columns: Sequence[Modelled]) -> pd.DataFrame:

@@ -25,6 +25,8 @@ from svyblend.stages.pseudo_weights.settings import CalibratedKernelSettings
 from svyblend.stages.samples import covariate_matrix, keyed, probability_count, selected_covariates
 
 PROPENSITY_RIDGE = 5.0
+FEWEST_TO_SEPARATE = 20
+"""Fewer rows than this can stand apart from the other sample by chance."""
 EVEN_SHARE = 0.2
 """The part of the weight that is spread evenly, so that the calibration can use every row."""
 COVARIATE_SLACK, PREDICTION_SLACK = 50.0, 1.0
@@ -53,7 +55,8 @@ class CalibratedKernel(PseudoWeightStage[CalibratedKernelSettings]):
             design = _design(blocks, np.r_[:count, count + rows])
             coefficients = _fit_propensity(design, raked)
             own = expit(design.dot(coefficients))
-            refuse_separation(own, Weights(np.ones(len(own)), raked))
+            if min(count, len(rows)) >= FEWEST_TO_SEPARATE:
+                refuse_separation(own, Weights(np.ones(len(own)), raked))
             by_vendor[f"vendor_{number + 1}"], scores[count + rows] = own[:count], own[count:]
             scores[:count] += own[:count] * (len(rows) / (len(matrix) - count))
             table = parameter_table(
