@@ -62,6 +62,7 @@ def _trace(connection: DuckDBPyConnection, tables: Collection[str], row: dict[st
         "respondents": place["rows"],
         "times_mean": row["weight"] * place["rows"] / place["total"],
         "population_share": row["weight"] / place["total"],
+        "design": {key: value for key, value in own("respondents").items() if key != "base_weight" and value},
         "covariates": own("covariates"),
         "margins": own("margins"),
         **own("propensities"),

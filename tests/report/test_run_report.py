@@ -117,6 +117,14 @@ def test_the_statement_says_what_is_missing(auto, blend):
     )
 
 
+def test_small_areas_are_listed(blend):
+    result = blend("small-area", composite={"domains": ["sex", "age_group"], "outcomes": ["smoker"]})
+    row, text = result.tables["small_area_estimates"].iloc[0], words(page(result))
+    assert (
+        f"{row['domain']} {row['probability_n']:.0f} {row['nonprobability_n']:.0f} {row['eblup']:.1%}" in text
+    )
+
+
 def test_a_study_without_outcomes_or_targets(blend):
     text = words(page(blend("kw-main", outcomes={}, estimates={}, rake={})))
     assert "No outcome was asked in both samples" in text and "not adjusted to population totals" in text

@@ -100,7 +100,7 @@ def print_trace(trace: Mapping[str, Any]) -> None:
         say("No opt-in respondent is near this one.")
     if "propensity" in trace:
         say(f"Fitted chance of being in the opt-in sample: {fixed(trace['propensity'], 4)}")
-    for title in ("margins", "covariates"):
+    for title in ("design", "margins", "covariates"):
         answers = [f"{name} = {formats.plain(value)}" for name, value in trace[title].items()]
         if answers:
             say(f"{title.capitalize()}: {series(answers, MOST_LINES)}")

@@ -17,7 +17,7 @@ from svyblend.report.verdict import WORST_FIRST, worst_first
 from svyblend.stages.base import Tables
 from svyblend.study import Study
 
-METHODS_A_TABLE = 6
+METHODS_A_TABLE = 4
 
 
 def render_comparison_report(study: Study, tables_by_method: Mapping[str, Tables]) -> str:

@@ -106,7 +106,7 @@ def _weight_histograms(distribution: pd.DataFrame, stages: pd.DataFrame) -> Char
         axes.set_xticks([np.abs(lower - mark).argmin() for mark in marks], list(marks.values()))
         axes.set_xlim(0, len(lower))
 
-    return charts.row_chart(draw, len(stages), "Weight ÷ mean weight", width=220)
+    return charts.row_chart(draw, len(stages), "Weight ÷ mean weight", width=196)
 
 
 def weights_section(study: Study, tables: Tables) -> Section | None:

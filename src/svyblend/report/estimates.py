@@ -29,6 +29,7 @@ MOST_ESTIMATES = 400
 MOST_GROUP_VARIABLES = 8
 FEWEST_RESPONDENTS = 5
 """An estimate from fewer is withheld, since it all but shows their answers."""
+WITHHELD = f"Estimates from fewer than {FEWEST_RESPONDENTS} respondents are withheld."
 ALONE = ("probability_estimate", "probability_se")
 
 Row = dict[str, Any]
@@ -86,9 +87,7 @@ def _estimates(frame: pd.DataFrame, study: Study, labels: list[Column], **option
         "‡ Asked only in the opt-in sample, so its bias cannot be checked.": (
             shown["sample"] == NONPROBABILITY
         ).any(),
-        f"Estimates from fewer than {FEWEST_RESPONDENTS} respondents are withheld.": (
-            shown["n"] < FEWEST_RESPONDENTS
-        ).any(),
+        WITHHELD: (shown["n"] < FEWEST_RESPONDENTS).any(),
     }
     note = " ".join(sentence for sentence, applies in notes.items() if applies)
     return listing(frame, columns, most=MOST_ESTIMATES, note=note, **options)
@@ -189,3 +188,27 @@ def gains_section(study: Study, tables: Tables) -> Section | None:
         blocks.append(listing(shares.dropna(axis="columns", how="all"), title=title, folded=True))
     lead = "Each sample is weighted to the population on its own; the gap is what weighting did not remove."
     return Section("What the opt-in sample bought", lead, blocks) if blocks else None
+
+
+def domains_section(study: Study, tables: Tables) -> Section | None:
+    if "small_area_estimates" not in tables:
+        return None
+    domains = tables["small_area_estimates"].sort_values("met", kind="stable")
+    sizes = domains["probability_n"] + domains["nonprobability_n"]
+    columns = [
+        *OUTCOME,
+        text("Domain", "domain"),
+        column("Probability n", "probability_n", count),
+        column("Opt-in n", "nonprobability_n", count),
+        _value("EBLUP", "eblup", "key", unit="%"),
+        _value("Blend", "blended", unit="%"),
+        column("Met", "met"),
+        text("Flag", "flag"),
+    ]
+    blocks = [listing(domains.assign(n=sizes, estimate=domains["eblup"], se=None), columns, note=WITHHELD)]
+    if "small_area_parameters" in tables:
+        blocks.append(listing(tables["small_area_parameters"], title="Fay-Herriot models", folded=True))
+    lead = (
+        "The model's estimate for each domain, and whether the blend meets it. Any that it misses come first."
+    )
+    return Section("Small areas", lead, blocks)

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from svyblend.report import diagnostics
 from svyblend.report.blocks import Block, Facts, Section, column, listing, text
-from svyblend.report.estimates import estimates_section, gains_section
+from svyblend.report.estimates import domains_section, estimates_section, gains_section
 from svyblend.report.formats import as_set, heading, plain
 from svyblend.report.page import render_page
 from svyblend.report.statement import statement_section
@@ -26,6 +26,7 @@ def render_run_report(study: Study, tables: Tables, provenance: Mapping[str, Any
     builders = (
         estimates_section,
         gains_section,
+        domains_section,
         diagnostics.balance_section,
         diagnostics.overlap_section,
         diagnostics.weights_section,

@@ -185,7 +185,7 @@ def _precision(study: Study, tables: Tables) -> Iterator[str]:
         if len(widths := (shares["upper"] - shares["lower"]) / 2):
             widest = f"±{100 * widths.max():.1f} percentage points"
             yield f"For the whole population, the largest margin of error of a share is {widest}."
-            yield "Margins of error for groups are larger."
+            yield "Those of groups are larger."
     yield (
         "Because part of the sample is opt-in, these are model-based measures of precision. They assume that "
         "the opt-in respondents were drawn independently and that, after weighting, they answer as the "
