@@ -88,7 +88,8 @@ ADVICE = {
     "balance": "Try the method auto, or see the table balance.",
     "uncovered_share": "The opt-in sample lacks part of the population; see the table coverage.",
     "missing_share": "Check the variable's coding, or drop it.",
-    "departure": "The opt-in sample is biased in a way that the covariates do not explain. Use the method auto.",
+    "departure": "The opt-in sample is biased in a way that the covariates do not explain. "
+    "The method auto allows for that, unless a tight cap forces weight onto it.",
 }
 
 

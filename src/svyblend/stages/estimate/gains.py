@@ -51,7 +51,7 @@ def departure(whole: Means, weights: SampleWeights, inference: Inference) -> Col
     A move within the probability sample's own standard error never counts, however sure it is.
     """
     shared = whole.samples == BLEND
-    blend, alone = whole.by_sample[[BLEND, OWN_PROBABILITY]][:, shared, 0]
+    blend, alone, opt_in = whole.by_sample[:, shared, 0]
     errors, errors_alone = inference.errors(blend - alone), inference.errors(alone)
     spreads = np.sqrt(whole.variances[shared, 0])
     if not len(inference.scales):
@@ -60,6 +60,8 @@ def departure(whole: Means, weights: SampleWeights, inference: Inference) -> Col
         errors_alone = spreads * np.linalg.norm(raked)
     moves = np.abs(blend - alone)[:, 0]
     scores = np.where(moves > np.maximum(errors_alone, 1e-6 * spreads), np.nan_to_num(moves / errors), 0)
+    # An adaptive blend barely follows a large gap, so its move can look surer than the gap that caused it.
+    scores = np.fmin(scores, np.abs(opt_in - alone)[:, 0] / inference.errors(opt_in - alone))
     names = whole.measures.names[shared]
     comparisons = np.maximum(np.unique(names, return_counts=True)[1] - 1, 1).sum()
     return {
