@@ -96,7 +96,7 @@ def read(path):
     return (
         pd.read_csv(path, **options)
         if path.suffix == ".csv"
-        else pd.read_excel(path, engine="calamine", **options)
+        else pd.read_excel(path, engine="openpyxl", **options)
     )
 
 
@@ -173,6 +173,7 @@ def test_crosstabs_hold_the_estimates_and_no_workbook_has_a_formula(folder, resu
 def test_lines_for_stata_and_svy_carry_the_scales(folder, result):
     scale = repr(float(result.tables["replicate_scales"]["scale"][0]))
     assert f"jkrweight(replicate_1-replicate_12, multiplier({scale}))" in (folder / "out.dta.do").read_text()
+    assert "replace age = . if inrange(age, 97.0, 99.0)" in (folder / "out.sav.do").read_text()
     assert f"scales = {scale}" in ast.unparse(ast.parse((folder / "out.csv.py").read_text()))
 
 

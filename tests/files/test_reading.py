@@ -85,6 +85,7 @@ FORMS = {
     "utf-16.txt": text(encoding="utf-16", sep="\t"),
     "crlf.csv": text(lineterminator="\r\n"),
     "empty-rows.csv": text(lambda written: written.replace("\n", "\n\n", 3) + ",,\n \n"),
+    "trailing-commas.csv": text(lambda written: written.replace("\n", ",\n").replace(",\n", "\n", 1)),
     "title.csv": text(lambda written: "Health survey, wave 3\nExported:,2027-01-02\n\n" + written),
     "floats.csv": lambda frame, path: frame.astype(
         dict.fromkeys(frame.select_dtypes("number"), float)

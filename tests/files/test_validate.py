@@ -121,6 +121,7 @@ def test_design_columns_and_supplied_replicates(pair):
     assert list(tables["supplied_replicates"])[2:] == ["rep1", "rep2", "rep10"]
     assert (tables["supplied_replicates"]["rep2"] == 2 * tables["respondents"]["base_weight"][:90]).all()
     probability.loc[0, ["h", "rep1"]] = np.nan
+    probability["h"] = probability["h"].astype(object).fillna("NA")
     assert [each.column for each in problems(keys, probability, pair[1])] == ["h", "rep1"]
 
 

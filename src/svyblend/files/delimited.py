@@ -42,7 +42,9 @@ def read_delimited(
     table = _without_empty_rows(_cells(body, separator, layout.names, first_line), layout.names)
     spare = [name for place, name in enumerate(layout.names) if name == unnamed(place)]
     table = table.drop_columns([name for name in spare if table[name].null_count == len(table)])
-    some = pa.chunked_array([chunk for column in table[:200].columns for chunk in column.chunks], pa.string())
+    some = pa.chunked_array(
+        [chunk for column in table[:200].columns for chunk in column.chunks], pa.large_string()
+    )
     notation = Notation(decimal_mark(some.unique()), separator)
     return table.to_pandas(), Codebook(layout.labels, notation=notation)
 
@@ -82,14 +84,21 @@ def _fit(rows: list[list[str]], expected: Collection[str]) -> tuple[int, int, in
 
 
 def _cells(body: bytes, separator: str, names: list[str], first_line: int) -> pa.Table:
-    schema = pa.schema(dict.fromkeys(names, pa.string()))
+    schema = pa.schema(dict.fromkeys(names, pa.large_string()))
+
+    def skip_blank(row: arrow_csv.InvalidRow) -> str:
+        return "error" if row.text.strip(f" \t\x1a{separator}") else "skip"
+
     # Arrow is fast but strict: it takes no ragged rows, no space before a quote and no open quote.
-    if body.count(b'"') % 2 == 0 and f'{separator} "'.encode() not in body:
+    quotes = body.count(b'"')
+    if not quotes or (quotes % 2 == 0 and f'{separator} "'.encode() not in body):
         try:
             return arrow_csv.read_csv(
                 pa.BufferReader(body),
                 arrow_csv.ReadOptions(column_names=names, block_size=1 << 24),
-                arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in body),
+                arrow_csv.ParseOptions(
+                    delimiter=separator, newlines_in_values=quotes > 0, invalid_row_handler=skip_blank
+                ),
                 arrow_csv.ConvertOptions(column_types=schema, null_values=[""], strings_can_be_null=True),
             )
         except pa.ArrowInvalid:
@@ -103,13 +112,15 @@ def _untidy_rows(body: str, separator: str, width: int, first_line: int) -> list
     """Blank rows and empty cells past the last column are harmless. Any other ragged row is refused."""
     stream = io.StringIO(body.rstrip("\x1a"), newline="")
     reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
-    rows, ragged, line = [], [], first_line
+    ragged: list[tuple[int, int]] = []
+    rows, line = [], first_line
     try:
         for row in reader:
             if "".join(row).strip():
                 if len(row) < width or "".join(row[width:]).strip():
                     ragged.append((line, len(row)))
-                rows.append(row)
+                elif not ragged:
+                    rows.append(row)
             line = first_line + reader.line_num
     except csv.Error:
         message = (

@@ -29,7 +29,7 @@ def find_layout(top: Sequence[Sequence[str]], expected: Collection[str]) -> Layo
     if max(named) > 1:
         header = named.index(max(named))
     else:
-        header = next(index for index, count in enumerate(filled) if count > 0.7 * max(filled))
+        header = next(index for index, count in enumerate(filled) if count > 0.6 * max(filled))
     names = distinct_names(top[header])
     below = top[header + 1 : header + 3]
     extra = _qualtrics_rows(names, below)

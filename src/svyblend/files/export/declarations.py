@@ -1,6 +1,8 @@
 """The lines that declare an exported file's design in R survey, Stata and svy."""
 
 from collections.abc import Sequence
+from math import isfinite
+from pprint import pformat
 from textwrap import wrap
 
 from svyblend.files.export.fields import Field
@@ -70,6 +72,21 @@ def r_lines(file: str, kind: str, fields: Sequence[Field], design: Design) -> st
     return "\n".join([*lines, "", "# Then, for example: svymean(~outcome, design, na.rm = TRUE)", ""])
 
 
+def _stata_gaps(field: Field) -> list[str]:
+    """The codes that an SPSS file declares missing must not count as answers."""
+    if field.is_text:
+        spelt = (
+            " + ".join(f"uchar({ord(letter)})" for letter in code) for code in field.missing.codes if code
+        )
+        return [f'replace {field.name} = "" if {field.name} == {code}' for code in spelt]
+    tests = [f"{field.name} == {code}" for code in field.missing.codes]
+    for ends in field.missing.ranges:
+        tests.append(
+            f"inrange({field.name}, {', '.join(repr(end) if isfinite(end) else '.' for end in ends)})"
+        )
+    return [f"replace {field.name} = . if {' | '.join(tests)}"] if tests else []
+
+
 def stata_lines(file: str, kind: str, fields: Sequence[Field], design: Design) -> str:
     read = {
         "text": f'import delimited using "{file}", varnames(1) case(preserve) asdouble encoding("utf-8") ///\n'
@@ -80,6 +97,9 @@ def stata_lines(file: str, kind: str, fields: Sequence[Field], design: Design) -
         "SPSS": f'import spss using "{file}", clear',
         "Stata": f'use "{file}", clear',
     }[kind]
+
+    if kind == "SPSS":
+        read = "\n".join([read, *(line for field in fields for line in _stata_gaps(field))])
 
     def declare(weight: str, prefix: str) -> str:
         if not design.scales:
@@ -107,19 +127,19 @@ def svy_lines(file: str, kind: str, fields: Sequence[Field], design: Design) -> 
     texts = [field.name for field in fields if field.is_text]
     read = {
         "text": f"pl.read_csv({file!r}, infer_schema_length=None,\n"
-        f"    schema_overrides=dict.fromkeys({texts!r}, pl.String))",
+        f"    schema_overrides=dict.fromkeys(texts, pl.String))",
         "Parquet": f"pl.read_parquet({file!r})",
         "Excel": f"pl.read_excel({file!r}, infer_schema_length=None)  # needs fastexcel",
         "SPSS": f"svy.read_sav({file!r})",
         "Stata": f"svy.read_dta({file!r})",
     }[kind]
-    lines = [
-        "# Run this in the data file's folder.",
-        "import polars as pl",
-        "import svy",
-        "",
-        f"data = {read}",
-    ]
+    lines = ["# Run this in the data file's folder.", "import polars as pl", "import svy", ""]
+    lines += [f"texts = {pformat(texts, width=100, compact=True)}"] if kind == "text" else []
+    lines.append(f"data = {read}")
+    for field in fields if kind == "SPSS" else ():
+        if field.is_text and (field.missing or field.levels):
+            gaps = ["", *field.missing.codes]
+            lines.append(f"data = data.with_columns(pl.col({field.name!r}).replace({gaps!r}, None))")
     if design.scales:
         count, same = len(design.scales), len(set(design.scales)) == 1
         scales = repr(design.scales[0]) if same else "[\n    " + _scales(design, ", ", "\n    ") + "\n]"

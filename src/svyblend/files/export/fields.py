@@ -79,6 +79,12 @@ class Field:
         return [kept, Field(f"{self.name}_missing", relabelled(coded, words), f"Why {self.name} is missing")]
 
 
+def numbered(name: str, label: str, codes: np.ndarray, levels: Sequence[str]) -> Field:
+    """Places among the levels, as the codes 1, 2, 3 with the levels for labels."""
+    labels = {str(code): level for code, level in enumerate(levels, 1)}
+    return Field(name, np.where(codes < 0, np.nan, codes + 1.0), label, labels, levels=labels)
+
+
 def relabelled(values: pd.Categorical, new: dict[str, str], order: Sequence[str] = ()) -> pd.Categorical:
     """A category that `new` lacks becomes missing."""
     places = {text: place for place, text in enumerate(dict.fromkeys([*order, *new.values()]))}

@@ -13,16 +13,17 @@ from pyreadstat.pyclasses import MissingRange
 
 from svyblend.files.cells import natural_order, number_in
 from svyblend.files.codebook import MissingCodes
-from svyblend.files.export.fields import Field
+from svyblend.files.export.fields import Field, numbered, relabelled
 
 MOST_SPSS_CODES = 3
+MOST_SPSS_TEXT_BYTES = 32_767
 MOST_SPSS_CODE_BYTES = 8
 
 
 def for_spss(field: Field) -> list[Field]:
     """SPSS takes three missing codes, or a range and one code."""
     if not field.missing:
-        return [field]
+        return [_numbered(field)]
     codes = [
         code for code in dict.fromkeys(field.missing.codes) if field.is_text or number_in(code) is not None
     ]
@@ -44,8 +45,10 @@ def for_spss(field: Field) -> list[Field]:
 
 def for_stata(field: Field) -> list[Field]:
     """Stata labels whole numbers only, and its missing codes are the letters .a to .z."""
+    if not field.is_text and np.isinf(field.values).any():
+        field = replace(field, values=np.where(np.isinf(field.values), np.nan, field.values))
     if not (field.missing or field.value_labels):
-        return [field]
+        return [_numbered(field)]
     coded = field.coded()
     if field.is_text or not all(code.lstrip("-").isdigit() and len(code) < 11 for code in field.value_labels):
         if field.is_quantity:
@@ -72,6 +75,15 @@ def for_stata(field: Field) -> list[Field]:
     return [replace(field, value_labels=field.value_labels | named, letters=letters)]
 
 
+def _numbered(field: Field) -> Field:
+    """A study's variable held as text becomes labelled numbers, which both programs' survey commands need."""
+    if not (field.is_text and field.levels) or field.value_labels:
+        return field
+    return numbered(
+        field.name, field.label, relabelled(field.values, field.levels).codes, list(field.levels.values())
+    )
+
+
 def _described(field: Field, code: str) -> str:
     """A missing code's label keeps the code, which Stata cannot."""
     label = field.value_labels.get(code, "")
@@ -87,7 +99,7 @@ def write_spss(path: Path, fields: Sequence[Field]) -> None:
         return code if field.is_text else float(code)
 
     pyreadstat.write_sav(
-        pd.DataFrame({field.name: _cells(field) for field in fields}, copy=False),
+        pd.DataFrame({field.name: _cells(field, MOST_SPSS_TEXT_BYTES) for field in fields}, copy=False),
         path,
         column_labels={field.name: _cut(field.label, 255) for field in fields if field.label},
         variable_value_labels={
@@ -138,10 +150,13 @@ def _is_coded(field: Field) -> bool:
     )
 
 
-def _cells(field: Field) -> np.ndarray:
+def _cells(field: Field, most_bytes: int = 2**30) -> np.ndarray:
     if not field.is_text:
         return field.values
-    return np.append(field.values.categories.to_numpy(object), "")[field.values.codes]
+    texts = [
+        text if len(text) < 8000 else _cut(text, most_bytes) for text in field.values.categories.tolist()
+    ]
+    return np.array([*texts, ""], object)[field.values.codes]
 
 
 def _cut(text: str, size: int) -> str:

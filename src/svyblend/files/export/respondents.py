@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from svyblend.files.cells import cell_text, key_of, match_key, name_key, number_in
-from svyblend.files.export.fields import Field
+from svyblend.files.export.fields import Field, numbered
 from svyblend.files.export.stacking import stacked_columns
 from svyblend.stages.base import Tables
 from svyblend.stages.replicates import replicate_chunks
@@ -156,5 +156,4 @@ def _as_used(name: str, variable: Variable, label: str) -> Field:
     ):
         levels = {level: level for level in variable.levels}
         return Field(name, np.array([*numbers, np.nan])[variable.codes()], label, levels=levels)
-    levels = {str(code): level for code, level in enumerate(variable.levels, 1)}
-    return Field(name, variable.numbers() + 1, label, levels, levels=levels)
+    return numbered(name, label, variable.codes(), variable.levels)

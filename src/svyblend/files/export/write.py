@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from svyblend.errors import InputError, Problem, raise_problems
+from pyreadstat import PyreadstatError, ReadstatError
+
+from svyblend.errors import InputError, Problem, SvyblendError, raise_problems
 from svyblend.files.export.crosstabs import write_crosstabs
 from svyblend.files.export.declarations import DECLARATIONS
 from svyblend.files.export.fields import Field, with_distinct_names
@@ -43,7 +45,11 @@ def export_respondents(
         keys = [adapted for field in found.keys for adapted in adapt(field)]
         ours = [field.name for field in keys + found.weights]
         fields = with_distinct_names(keys + answers + found.weights, ours, kind in ("SPSS", "Stata"))
-        write(folder / path.name, fields)
+        try:
+            write(folder / path.name, fields)
+        except (ReadstatError, PyreadstatError) as error:
+            message, hint = f"It cannot be written: {error}.", "Check the free space, or use another format."
+            raise SvyblendError(Problem("export-failed", message, hint, file=path.name)) from None
         for script, lines in zip(paths[1:], DECLARATIONS.values(), strict=True):
             (folder / script.name).write_text(lines(path.name, kind, fields, found.design), encoding="utf-8")
     return paths

@@ -57,10 +57,12 @@ def read_answers(source: Source, most_levels: int = MOST_LEVELS) -> Answers | No
 def _decoded(source: Source, texts: list[str], counts: list[int]) -> list[str]:
     labels = source.labels
     names = labels.as_labels(texts) if source.borrowed else [labels.label(text) for text in texts]
-    recode, missing = Recoder(source.recodes, labels), source.missing | source.missing_elsewhere
+    recode, either = Recoder(source.recodes, labels), source.missing | source.missing_elsewhere
     levels, unclear, labelled = [], {}, 0
     all_codes = all(match_key(text) in labels.by_code for text in texts if text)
     for text, name, count in zip(texts, names, counts, strict=True):
+        # A recode in the study outranks the other file's word that a code is missing.
+        missing = either if recode(name) == name else source.missing
         if not text or source.is_missing(text, name, missing):
             source.change("missing", name, count if text else 0)
             levels.append("")

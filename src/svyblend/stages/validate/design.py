@@ -3,11 +3,11 @@
 import numpy as np
 
 from svyblend.errors import suggest
-from svyblend.files.cells import cell_text
+from svyblend.files.cells import cell_text, number_in
 from svyblend.files.limits import MOST_ROWS
 from svyblend.methods.arrays import Floats, Ints
 from svyblend.stages.validate.answers import read_answers
-from svyblend.stages.validate.coding import Labels, Source
+from svyblend.stages.validate.coding import NO_NUMBER, Labels, Source
 from svyblend.stages.validate.levels import level_codes, natural_levels
 from svyblend.stages.validate.numeric import read_numbers
 from svyblend.stages.validate.sample import Sample
@@ -50,6 +50,8 @@ def design_column(sample: Sample, name: str | None, role: str) -> tuple[Ints, tu
     answers = read_answers(source, MOST_ROWS)
     assert answers is not None
     names = natural_levels([answers])
+    if all(key in NO_NUMBER or number_in(key) is not None for key in names):
+        names = {key: name for key, name in names.items() if key not in NO_NUMBER}
     levels = tuple(names.values())
     codes = level_codes(answers, levels, {key: place for place, key in enumerate(names)}, False)
     if empty := (codes < 0).sum():
