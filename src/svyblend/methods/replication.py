@@ -8,7 +8,7 @@ import numpy as np
 
 from svyblend.methods.arrays import Flags, Floats, Ints, compiled
 
-SPREAD = 0.7
+SPREAD = 0.6
 """How far a bootstrap factor moves from 1. As in Fay's method it is below 1, so no row is ever dropped."""
 MOST_JACKKNIFE_UNITS = 500
 OPT_IN_JACKKNIFE_GROUPS = 50
