@@ -1,7 +1,10 @@
 """Keeping Prefect's records true when a process or the server dies before it can write them."""
 
 import socket
+import time
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 import psutil
 from prefect import get_client
@@ -21,30 +24,28 @@ SCHEDULED_FLOW = "svyblend"
 
 _OPEN = [StateType.PENDING, StateType.RUNNING]
 _ENDED = [StateType.COMPLETED, StateType.FAILED, StateType.CRASHED, StateType.CANCELLED]
+_OURS = filters.FlowFilter(name=filters.FlowFilterName(like_="svyblend"))
 
 
-def _flows_in(states: list[StateType]) -> filters.FlowRunFilter:
-    return filters.FlowRunFilter(
-        state=filters.FlowRunFilterState(type=filters.FlowRunFilterStateType(any_=states))
-    )
+def _flows_in(states: list[StateType], **more: Any) -> filters.FlowRunFilter:
+    state = filters.FlowRunFilterState(type=filters.FlowRunFilterStateType(any_=states))
+    return filters.FlowRunFilter(state=state, **more)
 
 
-def _our_flows() -> filters.FlowFilter:
-    return filters.FlowFilter(name=filters.FlowFilterName(like_="svyblend"))
-
-
-def _open_tasks(client: SyncPrefectClient) -> list[TaskRun]:
+def _open_tasks(client: SyncPrefectClient, flows: filters.FlowRunFilter) -> list[TaskRun]:
     state = filters.TaskRunFilterState(type=filters.TaskRunFilterStateType(any_=_OPEN))
     return client.read_task_runs(
-        flow_filter=_our_flows(),
-        flow_run_filter=_flows_in(_ENDED),
-        task_run_filter=filters.TaskRunFilter(state=state),
+        flow_filter=_OURS, flow_run_filter=flows, task_run_filter=filters.TaskRunFilter(state=state)
     )
 
 
-def open_tasks_of_ended_flows() -> list[TaskRun]:
+def await_task_records(since: datetime, seconds: float) -> None:
+    """Until the flows that began after `since`, and have ended, show no task as running."""
+    flows = _flows_in(_ENDED, start_time=filters.FlowRunFilterStartTime(after_=since))
+    deadline = time.monotonic() + seconds
     with get_client(sync_client=True) as client:
-        return _open_tasks(client)
+        while _open_tasks(client, flows) and time.monotonic() < deadline:
+            time.sleep(0.02)
 
 
 def last_attempt(runs: Path, flow_run_id: str) -> Run | None:
@@ -54,11 +55,22 @@ def last_attempt(runs: Path, flow_run_id: str) -> Run | None:
 def mend_records(*, private: bool) -> None:
     """End each flow run of ours that Prefect has as running though its process is gone, and its tasks."""
     with get_client(sync_client=True) as client:
-        for flow_run in client.read_flow_runs(flow_filter=_our_flows(), flow_run_filter=_flows_in(_OPEN)):
+        mended = set()
+        for flow_run in client.read_flow_runs(flow_filter=_OURS, flow_run_filter=_flows_in(_OPEN)):
             if state := _true_state(flow_run, private):
                 client.set_flow_run_state(flow_run.id, state, force=True)
-        for task_run in _open_tasks(client):
-            client.set_task_run_state(task_run.id, Crashed(message="Its end was never reported."), force=True)
+                mended.add(flow_run.id)
+        for task_run in _open_tasks(client, _flows_in(_ENDED)):
+            if task_run.flow_run_id in mended or _silent(client, task_run):
+                state = Crashed(message="Its end was never reported.")
+                client.set_task_run_state(task_run.id, state, force=True)
+
+
+def _silent(client: SyncPrefectClient, task_run: TaskRun) -> bool:
+    """The last task records of a flow that has only just ended in good order may still be on their way."""
+    assert task_run.flow_run_id
+    state = client.read_flow_run(task_run.flow_run_id).state
+    return not state or state.is_crashed() or datetime.now(UTC) - state.timestamp > timedelta(minutes=1)
 
 
 def _true_state(flow_run: FlowRun, private: bool) -> State | None:

@@ -9,9 +9,9 @@ with prefect_server() as server:    # starts it, before anything heavy is import
 import gc
 import logging
 import os
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
 
 from svyblend.errors import Problem, SvyblendError
 from svyblend.flows.private_server import HOST, PrivateServer, prefect_home
@@ -66,7 +66,7 @@ class Server:
             hint = "Start it and check your credentials, or unset PREFECT_API_URL to use a private server."
             raise SvyblendError(Problem("server-unreachable", message, hint))
         self.connected = True
-        self._cleanup.callback(self._let_records_land)
+        self._cleanup.callback(self._let_records_land, datetime.now(UTC))
 
     def answers(self) -> bool:
         from prefect import get_client, settings
@@ -83,22 +83,21 @@ class Server:
             return False
         return True
 
-    def _let_records_land(self) -> None:
+    def _let_records_land(self, since: datetime) -> None:
         """Task records travel as events, which a private server would lose if it were stopped at once."""
         from prefect.events.worker import EventsWorker
         from prefect.logging.handlers import APILogWorker
 
-        from svyblend.flows.records import open_tasks_of_ended_flows
+        from svyblend.flows.records import await_task_records
 
         if not self.answers():
             Server.lost = True
             return
         for worker in (EventsWorker, APILogWorker):
             worker.drain_all(timeout=RECORDING_PATIENCE)
-        deadline = time.monotonic() + RECORDING_PATIENCE
-        with suppress(Exception):  # The next run mends whatever is left.
-            while self.private and open_tasks_of_ended_flows() and time.monotonic() < deadline:
-                time.sleep(0.02)
+        if self.private:
+            with suppress(Exception):  # The next run mends whatever is left.
+                await_task_records(since, RECORDING_PATIENCE)
 
 
 def _silence_console() -> None:

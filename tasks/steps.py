@@ -9,7 +9,7 @@ from svyblend.files.ingest import ingest, study_files
 from svyblend.recipe import build_recipe
 from svyblend.settings import Settings
 from svyblend.stages.base import Outputs, Stage, Tables
-from svyblend.stages.validate.settings import TargetSettings
+from svyblend.stages.settings import RakeSettings
 from svyblend.study import Study
 from svyblend.warehouse.fingerprint import Fingerprint
 from svyblend.warehouse.history import Question
@@ -39,9 +39,7 @@ class Ingest(Stage[IngestSettings]):
         settings = IngestSettings(
             probability=study.probability.model_dump(mode="json", exclude={"file"}),
             nonprobability=study.nonprobability.model_dump(mode="json", exclude={"file"}),
-            targets=study.rake.model_dump(
-                mode="json", include=TargetSettings.model_fields.keys() - {"targets"}
-            ),
+            targets=study.rake.model_dump(mode="json", exclude={"targets", *RakeSettings.model_fields}),
             formats={role: path.suffix.lower() for role, path in study_files(study).items()},
             variables=sorted({*study.covariates, *study.outcomes}),
         )

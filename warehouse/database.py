@@ -1,5 +1,6 @@
 """Opening a warehouse file."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -28,6 +29,12 @@ def connect(path: Path, *, read_only: bool) -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(path, read_only=read_only, config=_SETTINGS)
     connection.execute("SET enable_progress_bar = false")
     return connection
+
+
+def limit_memory(connection: duckdb.DuckDBPyConnection, columns: int) -> None:
+    """DuckDB would keep every block that it meets. It needs only a few for each column on each thread."""
+    threads = min(os.cpu_count() or 1, 4)
+    connection.execute(f"SET threads = {threads}; SET memory_limit = '{400 + 2 * threads * columns}MB'")
 
 
 @contextmanager

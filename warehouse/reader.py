@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from svyblend.errors import CheckError, Problem
-from svyblend.warehouse.database import CATALOGUE, quoted, reading
+from svyblend.warehouse.database import CATALOGUE, limit_memory, quoted, reading
 from svyblend.warehouse.frames import from_arrow, table_hash
 from svyblend.warehouse.manifest import refuse_newer
 
@@ -21,8 +21,10 @@ class DamagedTable(CheckError):
 
 
 def read_table(connection: duckdb.DuckDBPyConnection, name: str) -> pd.DataFrame:
-    [(layout,)] = connection.execute(f"SELECT layout FROM {CATALOGUE} WHERE name = ?", [name]).fetchall()
-    return from_arrow(pa.table(connection.sql(f"FROM main.{quoted(name)}")), json.loads(layout))
+    [(text,)] = connection.execute(f"SELECT layout FROM {CATALOGUE} WHERE name = ?", [name]).fetchall()
+    layout = json.loads(text)
+    limit_memory(connection, len(layout["columns"]))
+    return from_arrow(pa.table(connection.sql(f"FROM main.{quoted(name)}")), layout)
 
 
 class StoredTables(Mapping[str, pd.DataFrame]):

@@ -9,7 +9,7 @@ from typing import Self
 import duckdb
 import pandas as pd
 
-from svyblend.warehouse.database import CATALOGUE, connect, quoted
+from svyblend.warehouse.database import CATALOGUE, connect, limit_memory, quoted
 from svyblend.warehouse.frames import layout_of, sql_names, table_hash, to_arrow
 from svyblend.warehouse.manifest import FORMAT
 from svyblend.warehouse.reader import read_table
@@ -20,6 +20,8 @@ class Warehouse:
 
     def __init__(self, path: Path) -> None:
         self._connection = connect(path, read_only=False)
+        # These save little on weights and ids, and double the time to read them.
+        self._connection.execute("SET disabled_compression_methods = 'alp,alprd,chimp,patas,fsst'")
         with self._transaction():
             self._connection.execute(
                 f"CREATE SCHEMA IF NOT EXISTS svyblend; CREATE TABLE IF NOT EXISTS {CATALOGUE} "
@@ -29,6 +31,7 @@ class Warehouse:
     def write(self, stage: str, tables: Mapping[str, pd.DataFrame]) -> dict[str, str]:
         """Store all of these tables or none, and give their hashes."""
         hashes = {}
+        limit_memory(self._connection, sum(len(frame.columns) for frame in tables.values()))
         with self._transaction():
             for name, frame in tables.items():
                 hashes[name] = table_hash(frame)

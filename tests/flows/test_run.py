@@ -163,3 +163,16 @@ def test_compare_shares_stages_and_leaves_latest_alone(command, earlier, tmp_pat
     assert find_run("latest", tmp_path / "runs").directory == earlier
     shown = command("compare", "study.toml", "--method", "auto", "--method", "kw-main").wait(0)
     assert "Design effect" in shown.out and "computed" not in shown.err
+
+
+def test_a_ruined_file_or_a_newer_format_is_never_reused(command, earlier):
+    def foretold():
+        return command("check", "study.toml", "--json").wait(0).json["stages"][0]["reasons"][0]["name"]
+
+    sound = (earlier / "warehouse.duckdb").read_bytes()
+    for ruined in (sound[:20_000], sound[:12_288] + bytes(len(sound) - 12_288), b"text"):
+        (earlier / "warehouse.duckdb").write_bytes(ruined)
+        assert foretold() == "damaged"
+    edit(earlier / "manifest.json", '"format": 1', '"format": 2')
+    assert foretold() == "new"
+    assert "Upgrade svyblend" in command("resume", "latest").wait(2).err

@@ -99,6 +99,10 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
             return command(**options)
         except SvyblendError as error:
             failure = error
+        except KeyboardInterrupt as error:
+            from svyblend.tasks.failures import explain
+
+            failure = explain(error, None)
         except BrokenPipeError:
             raise
         except OSError as error:
