@@ -170,3 +170,12 @@ def test_too_many_terms_are_refused_with_a_hint(wide):
     covariates = np.random.default_rng(0).integers(0, 3000, (500, 2))
     with pytest.raises(InputError, match="Merge levels"):
         clone(wide).set_params(kinds=("nominal", "nominal")).fit(covariates, np.arange(500) % 2)
+
+
+def test_cbps_for_the_treated_weights_the_others_to_their_means():
+    generator = np.random.default_rng(8)
+    covariates = generator.normal(size=(600, 3))
+    member = generator.random(600) < 1 / (1 + np.exp(-covariates[:, 0] - covariates[:, 1] ** 2 / 3))
+    against, odds = CBPSLearner(effect="treated").fit(covariates, member).predict_proba(covariates[~member]).T
+    weighted = np.average(covariates[~member], axis=0, weights=odds / against)
+    np.testing.assert_allclose(weighted, covariates[member].mean(axis=0), atol=1e-5)

@@ -38,7 +38,10 @@ class Model:
 MODELS: dict[str, Model] = {
     "main": Model("logistic:LogisticLearner", {"ridge": NonNegativeFloat}),
     "pairwise": Model("logistic:LogisticLearner", {"ridge": NonNegativeFloat}, fixed={"pairwise": True}),
-    "cbps": Model("cbps:CBPSLearner", {"identification": Literal["exact", "over"]}),
+    "cbps": Model(
+        "cbps:CBPSLearner",
+        {"identification": Literal["exact", "over"], "effect": Literal["average", "treated"]},
+    ),
     "mob": Model("mob:MOBLearner", {"depth": PositiveInt, "alpha": Fraction}, {"depth": range(2, 11)}),
     "crf": Model(
         "crf:CRFLearner",
