@@ -1,0 +1,1 @@
+"""Time svyblend beside its peers: `uv run python -m benchmarks --help`."""

@@ -1,0 +1,61 @@
+"""The public call `svyblend.weight`, from data frames to weights, diagnostics and estimates."""
+
+import json
+from collections.abc import Callable
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+import svyblend
+from benchmarks.sides.reading import BANDWIDTH, SELECTED, samples
+from benchmarks.sides.timer import Job
+from svyblend.result import Result
+from svyblend.stages.pseudo_weights.models import MODELS
+
+
+def weighing(folder: Path, method: str = "", **sections: dict) -> Callable[[], Result]:
+    probability, opt_in, study = samples(folder)
+    study["study"]["method"] = method or study["study"]["method"]
+    return lambda: svyblend.weight(probability, opt_in, study | sections)
+
+
+def weights(folder: Path, method: str) -> Job:
+    return weighing(folder, method), lambda result: result.weights["weight"]
+
+
+def matching(folder: Path) -> Job:
+    def distances(result: Result) -> np.ndarray:
+        selected = result.tables["feature_ranking"].query("selected")["variable"]
+        (folder / SELECTED).write_text(json.dumps(selected.tolist()))
+        return result.tables["matches"]["distance"].to_numpy()
+
+    return weighing(folder), distances
+
+
+def kw_main(folder: Path) -> Job:
+    return weighing(folder, pseudo_weights={"bandwidth": BANDWIDTH}), _pseudo_weights
+
+
+def propensities(folder: Path) -> Job:
+    return weighing(folder), lambda result: result.tables["propensities"]["propensity"]
+
+
+def kw_gbm(folder: Path) -> Job:
+    def in_its_place_in_the_grid(result: Result) -> np.ndarray:
+        chosen = json.loads(result.tables["tuning"].query("chosen")["setting"].item())
+        grid, found = MODELS["gbm"].grid, result.tables["propensities"]["propensity"].to_numpy()
+        settings = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+        return np.array([found if setting == chosen else found * np.nan for setting in settings])
+
+    return weighing(folder), in_its_place_in_the_grid
+
+
+def auto(folder: Path) -> Job:
+    _, opt_in, study = samples(folder)
+    says_yes = opt_in[list(study["outcomes"])] == "yes"
+    return weighing(folder), lambda result: np.average(says_yes, 0, _pseudo_weights(result))
+
+
+def _pseudo_weights(result: Result) -> np.ndarray:
+    return result.weights.query("source == 'nonprobability'")["pseudo_weight"].to_numpy()

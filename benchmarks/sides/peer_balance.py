@@ -1,0 +1,23 @@
+"""balance's default adjustment of the opt-in sample to the probability sample: one fit, no replicates."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from balance import Sample
+
+from benchmarks.sides.reading import samples
+from benchmarks.sides.timer import Job
+
+VERSION = version("balance")
+
+
+def adjust(folder: Path) -> Job:
+    probability, opt_in, study = samples(folder)
+    columns, says_yes = ["id", *study["covariates"]], opt_in[list(study["outcomes"])] == "yes"
+
+    def call() -> Sample:
+        target = Sample.from_frame(probability[[*columns, "weight"]], id_column="id", weight_column="weight")
+        return Sample.from_frame(opt_in[columns], id_column="id").set_target(target).adjust()
+
+    return call, lambda adjusted: np.average(says_yes, 0, adjusted.df["weight"])

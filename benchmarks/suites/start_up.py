@@ -1,0 +1,83 @@
+"""What the command costs beyond its statistics: the flow, the imports and Numba's compiling."""
+
+import json
+from dataclasses import replace
+from functools import partial
+
+from benchmarks.bench import Bench, Row
+from benchmarks.inputs import Survey
+from benchmarks.process import Failed
+from benchmarks.results import Cost, Result
+from svyblend.presets import PRESETS
+
+STUDY = Survey(600, 900, replicates=200)
+MOST_TIMES_THE_FLOOR = 1.4
+MOST_SECONDS_TO_ANSWER = 0.5
+ROUNDS = 5
+LISTING_MODULES = """
+import atexit, pathlib, sys
+atexit.register(lambda: pathlib.Path("modules.txt").write_text(" ".join(sys.modules)))
+from svyblend.cli.app import main
+main()
+"""
+
+
+def run_beside_empty_flow(bench: Bench) -> Result:
+    """A first, untimed run tells which modules the command imports. Then the two take turns."""
+    folder, study = bench.new_folder(), bench.inputs(STUDY) / "study.toml"
+    _, printed = bench.python("-c", LISTING_MODULES, "run", study, "--runs", "runs", "--json", folder=folder)
+    tasks, ours, floors = len(json.loads(printed)["stages"]), [], []
+    for _ in range(1 if bench.quick else ROUNDS):
+        cost, run = bench.run(STUDY)
+        if not (run / "report.html").exists():
+            raise Failed("The run wrote no report.")
+        ours.append(cost)
+        floors.append(
+            bench.python("-m", "benchmarks.sides.empty_flow", tasks, "modules.txt", folder=folder)[0]
+        )
+    best, floor = _fastest(ours), _fastest(floors)
+    ratio = best.seconds / floor.seconds
+    return Result(
+        "svyblend run, 600 + 900, 200 replicates, report",
+        best,
+        f"{tasks} empty Prefect tasks",
+        floor,
+        ratio,
+        f"≤ {MOST_TIMES_THE_FLOOR}× as long",
+        bench.judge(ratio <= MOST_TIMES_THE_FLOOR),
+    )
+
+
+def answers_at_once(bench: Bench, *, command: str) -> Result:
+    folder = bench.folder if command == "--help" else bench.warm_up(STUDY).parents[1]
+    best = _fastest([bench.svyblend(*command.split(), folder=folder)[0] for _ in range(ROUNDS)])
+    status = bench.judge(best.seconds <= MOST_SECONDS_TO_ANSWER)
+    return Result(f"svyblend {command}", best, target=f"≤ {MOST_SECONDS_TO_ANSWER} s", status=status)
+
+
+def compiles_once(bench: Bench) -> Result:
+    folder = bench.inputs(replace(STUDY, covariates=10).tiny())
+    _, (cost, printed) = (
+        bench.python("-m", "benchmarks.sides.compilations", folder=folder) for _ in range(2)
+    )
+    compiled = json.loads(printed)
+    return Result(
+        f"A second process runs all {len(PRESETS)} methods",
+        cost,
+        target="compiles nothing",
+        status="MISSED" if compiled else "met",
+        note=f"compiled {', '.join(compiled) or 'nothing'}",
+    )
+
+
+def _fastest(costs: list[Cost]) -> Cost:
+    return replace(min(costs, key=lambda cost: cost.seconds), runs=len(costs))
+
+
+ROWS: dict[str, Row] = {
+    "compile": compiles_once,
+    "run": run_beside_empty_flow,
+    "help": partial(answers_at_once, command="--help"),
+    "runs": partial(answers_at_once, command="runs"),
+    "show": partial(answers_at_once, command="show latest"),
+}
