@@ -5,6 +5,7 @@ Exit status: 1 if a row fails, disagrees with its peer or misses its target.
 
 import argparse
 import os
+import signal
 import sys
 from fnmatch import fnmatch
 from pathlib import Path
@@ -62,6 +63,7 @@ def main() -> int:
         return 0
     if options.install:
         return 0 if environments.install_all() else 1
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that no process or input stays behind.
     results: dict[str, Result] = {}
     with TemporaryDirectory(prefix="svyblend-benchmarks-") as folder:
         bench = Bench(Path(folder), options.seed, options.quick, options.timeout, options.rscript)

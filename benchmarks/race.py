@@ -22,7 +22,7 @@ def within(tolerance: float, *, relative: bool = False) -> Agreement:
 
 
 def correlated(least: float, fits: int = 1) -> Agreement:
-    """For propensities from randomised or binned fits. Ours are NaN for a fit that tuning did not keep."""
+    """For fits that cannot be identical. Our numbers are NaN for a setting that tuning did not keep."""
 
     def agree(ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
         pairs = zip(ours.reshape(fits, -1), theirs.reshape(fits, -1), strict=True)

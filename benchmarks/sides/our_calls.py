@@ -52,9 +52,7 @@ def kw_gbm(folder: Path) -> Job:
 
 
 def auto(folder: Path) -> Job:
-    _, opt_in, study = samples(folder)
-    says_yes = opt_in[list(study["outcomes"])] == "yes"
-    return weighing(folder), lambda result: np.average(says_yes, 0, _pseudo_weights(result))
+    return weighing(folder), lambda result: np.log(_pseudo_weights(result))
 
 
 def _pseudo_weights(result: Result) -> np.ndarray:

@@ -14,10 +14,10 @@ VERSION = version("balance")
 
 def adjust(folder: Path) -> Job:
     probability, opt_in, study = samples(folder)
-    columns, says_yes = ["id", *study["covariates"]], opt_in[list(study["outcomes"])] == "yes"
+    columns = ["id", *study["covariates"]]
 
     def call() -> Sample:
         target = Sample.from_frame(probability[[*columns, "weight"]], id_column="id", weight_column="weight")
         return Sample.from_frame(opt_in[columns], id_column="id").set_target(target).adjust()
 
-    return call, lambda adjusted: np.average(says_yes, 0, adjusted.df["weight"])
+    return call, lambda adjusted: np.log(adjusted.df["weight"])

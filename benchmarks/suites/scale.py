@@ -1,6 +1,5 @@
 """Long and wide studies through `svyblend run`, and a simulation on Dask."""
 
-import json
 import shutil
 from dataclasses import replace
 from functools import cache, partial
@@ -9,6 +8,7 @@ from benchmarks.bench import Bench, Row, Side
 from benchmarks.inputs import Survey, Trials
 from benchmarks.race import Race, within
 from benchmarks.results import Result
+from svyblend.warehouse.runs import find_run
 
 MOST_GROWTH = 12
 MOST_GROWTH_OF_MATCHING_TIME = 100
@@ -19,9 +19,7 @@ MOST_GROWTH_OF_MATCHING_TIME = 100
 def through_the_command(survey: Survey, bench: Bench, *, about: str = "") -> Result:
     bench.warm_up(survey)
     cost, run = bench.run(survey)
-    stages = {
-        each["name"]: each["seconds"] for each in json.loads((run / "manifest.json").read_text())["stages"]
-    }
+    stages = {stage.name: stage.seconds for stage in find_run(str(run), None).manifest.stages}
     shutil.rmtree(run.parents[1])
     slowest = sorted(stages, key=stages.__getitem__, reverse=True)[:3]
     note = ", ".join(f"{name} {stages[name]:.1f} s" for name in slowest)
