@@ -6,7 +6,7 @@ from svyblend.checks import MEASURE_TABLES
 from svyblend.data_contracts.schema import check_columns, check_values
 from svyblend.data_contracts.thresholds import check_thresholds
 from svyblend.data_contracts.validation import Row, Validator
-from svyblend.data_contracts.weights import check_chunk, check_weights
+from svyblend.data_contracts.weights import check_replicates, check_weights, replicate_ends
 from svyblend.errors import CheckError, Problem
 from svyblend.stages.base import Tables
 from svyblend.study import Study
@@ -16,11 +16,12 @@ class Inspection:
     def __init__(self, study: Study) -> None:
         self._study, self._validator = study, Validator()
         self._rows: dict[str, list[Row]] = {}
+        self._ends: list[float] = []
 
     def inspect(self, made: Tables, tables: Tables) -> None:
         """Check the tables that a stage made. `tables` holds them and all that came before."""
         study, validator = self._study, self._validator
-        for name, frame in made.items():
+        for name, frame in sorted(made.items()):
             self._rows[name] = check_columns(validator, study, name, frame)
         if any(row["status"] == "failed" for name in made for row in self._rows[name]):
             return
@@ -30,13 +31,15 @@ class Inspection:
             if name in MEASURE_TABLES:
                 self._rows[name] += check_thresholds(validator, study.checks, name, frame)
 
-    def inspect_chunk(self, made: Tables) -> None:
-        for name, frame in made.items():
-            self._rows[name] = check_chunk(self._validator, name, frame)
+    def note_chunk(self, made: Tables) -> None:
+        """Note what `inspect_chunks` will judge for all the chunks at once."""
+        self._ends += [end for frame in made.values() for end in replicate_ends(frame)]
+
+    def inspect_chunks(self) -> None:
+        self._rows["chunks"] = check_replicates(self._validator, self._ends)
 
     def rows(self) -> list[Row]:
-        """In an order that does not depend on which chunk finished first."""
-        return [row for name in sorted(self._rows) for row in self._rows[name]]
+        return [row for rows in self._rows.values() for row in rows]
 
     def table(self) -> pd.DataFrame:
         return pd.DataFrame(self.rows())

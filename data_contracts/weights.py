@@ -67,10 +67,12 @@ def _check_margins(validator: Validator, fit: pd.DataFrame) -> list[Row]:
     return validator.rows("margin_fit", errors, invariants if len(errors) else [])
 
 
-def check_chunk(validator: Validator, name: str, chunk: pd.DataFrame) -> list[Row]:
+def replicate_ends(chunk: pd.DataFrame) -> list[float]:
     """Each replicate's least and greatest weight stand for the rest: one NaN among them makes both NaN."""
-    if not name.startswith("replicate_"):
-        return []
     columns = [values.to_numpy() for column, values in chunk.items() if column not in ROW_KEY]
-    ends = pd.DataFrame({"ends": [end for values in columns for end in (values.min(), values.max())]})
-    return validator.rows(name, ends, list(_sound("ends", "every replicate weight")))
+    return [end for values in columns for end in (values.min(), values.max())]
+
+
+def check_replicates(validator: Validator, ends: list[float]) -> list[Row]:
+    invariants = list(_sound("ends", "every replicate weight"))
+    return validator.rows("replicate_weights_*", pd.DataFrame({"ends": ends}), invariants)

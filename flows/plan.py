@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from svyblend.errors import InputError
+from svyblend.errors import InputError, raise_problems
 from svyblend.files.ingest import with_file_names
+from svyblend.flows.foresight import later_problems
 from svyblend.stages.base import ChunkedStage, Outputs, Stage
 from svyblend.study import Study
 from svyblend.tables import TABLES
@@ -40,12 +41,15 @@ class Plan:
 
 def plan_run(study: Study, runs: Path, force_from: str | None = None) -> Plan:
     """Raises InputError for bad data. Nothing is written."""
-    plan = Plan()
+    plan, problems = Plan(), []
     with closing(History(runs, study.study.name)) as history:
         try:
             plan.stages = [*_forecasts(study, history, force_from, plan.tables), Forecast(PUBLISH, "compute")]
         except InputError as error:
-            raise InputError(*with_file_names(error.problems, study)) from None
+            problems += error.problems
+    if "respondents" in plan.tables:
+        problems += later_problems(study, plan.tables)
+    raise_problems(with_file_names(problems, study))
     return plan
 
 

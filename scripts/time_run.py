@@ -2,40 +2,66 @@
 
     uv run python scripts/time_run.py [ROUNDS]
 
-The empty flow has the same imports and starts its server in the same way, so the difference is the work.
+The empty flow has the same imports, made while its server starts. It is timed twice: with Prefect's own
+`prefect server start`, and with svyblend's quicker private server, where the difference is all work.
 """
 
 import json
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 from svyblend.demo import make_demo
 
 EMPTY_FLOW = """
+import svyblend.flows.weighting
+from prefect import flow, task
+
+@task
+def nothing():
+    pass
+
+@flow
+def svyblend_empty():
+    for _ in range(int(sys.argv[1])):
+        nothing()
+"""
+ON_PRIVATE_SERVER = f"""
 import sys
 from svyblend.flows.server import prefect_server
 
 with prefect_server() as server:
-    import svyblend.flows.weighting
-    from prefect import flow, task
-
-    @task
-    def nothing():
-        pass
-
-    @flow
-    def svyblend_empty():
-        for _ in range(int(sys.argv[1])):
-            nothing()
-
+    exec({EMPTY_FLOW!r})
     server.connect()
     svyblend_empty()
+"""
+ON_PREFECTS_SERVER = f"""
+import os, secrets, socket, subprocess, sys, time
+import svyblend.flows
+
+with socket.create_server(("127.0.0.1", 0)) as probe:
+    port = probe.getsockname()[1]
+os.environ["PREFECT_API_URL"] = f"http://127.0.0.1:{{port}}/api"
+os.environ["PREFECT_API_AUTH_STRING"] = os.environ["PREFECT_SERVER_API_AUTH_STRING"] = secrets.token_hex()
+os.environ["PREFECT_SERVER_REGISTER_BLOCKS_ON_START"] = "false"
+server = subprocess.Popen([sys.executable, "-m", "prefect", "server", "start", "--no-ui", "--port", str(port)])
+try:
+    exec({EMPTY_FLOW!r})
+    while socket.socket().connect_ex(("127.0.0.1", port)) and server.poll() is None:
+        time.sleep(0.02)
+    svyblend_empty()
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+    EventsWorker.drain_all(), APILogWorker.drain_all()
+finally:
+    server.kill()
+    server.wait()
 """
 
 
@@ -53,15 +79,22 @@ def main(rounds: int = 5) -> None:
         study = make_demo(600, 900).write(Path(name))
         run = ("-m", "svyblend", "run", study)
         tasks = len(json.loads(timed(*run, "--json")[2])["stages"])
-        ours, empty = [], []
-        for _ in range(rounds):
+        commands = {
+            "svyblend run": run,
+            f"{tasks} empty tasks, Prefect's server": ("-c", ON_PREFECTS_SERVER, tasks),
+            f"{tasks} empty tasks, private server": ("-c", ON_PRIVATE_SERVER, tasks),
+        }
+        times: dict[str, list] = {label: [] for label in commands}
+        for _ in range(rounds + 1):
             shutil.rmtree(study.parent / "runs")
-            ours.append(timed(*run))
-            empty.append(timed("-c", EMPTY_FLOW, tasks))
-    for place, kind in enumerate(("wall", "processor")):
-        full, bare = (statistics.median(each[place] for each in times) for times in (ours, empty))
+            for label, command in commands.items():
+                times[label].append(timed(*command)[:2])
+    # The first round, which makes Prefect's database, is left out.
+    medians = {label: np.median(found[1:], axis=0) for label, found in times.items()}
+    for label, (wall, processor) in medians.items():
+        ratios = medians["svyblend run"] / (wall, processor)
         print(
-            f"Median {kind} time: run {full:.2f} s, {tasks} empty tasks {bare:.2f} s, ratio {full / bare:.2f}"
+            f"{label:36} wall {wall:5.2f} s (ratio {ratios[0]:.2f}), processor {processor:5.2f} s ({ratios[1]:.2f})"
         )
 
 

@@ -51,7 +51,7 @@ def _do_chunks(
     def store(chunk: str, made: Outputs) -> None:
         record.tables |= job.warehouse.write(stage.name, made)
         record.chunks[chunk] = list(made)
-        job.inspection.inspect_chunk(made)
+        job.inspection.note_chunk(made)
         job.save(record)
         made.clear()
 
@@ -69,6 +69,7 @@ def _do_chunks(
         with closing(each for each in stage.run_chunks(job.tables, missing(), job.workers)) as results:
             for chunk, made in results:
                 store(chunk, made)
+    job.inspection.inspect_chunks()
     families: dict[str, list[str]] = {}
     for chunk in chunks:
         for name in record.chunks[chunk]:

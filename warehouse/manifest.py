@@ -1,7 +1,7 @@
 """A run's record, `manifest.json`. Reading it takes the standard library alone."""
 
 import json
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -111,8 +111,8 @@ class Manifest:
                 stage.status = "failed"
 
     def as_json(self) -> dict[str, Any]:
-        keys = asdict(self)
-        return {"format": FORMAT, **keys, "stages": self.stage_list(), "stage_records": keys["stages"]}
+        records = [dict(vars(stage)) for stage in self.stages]
+        return {"format": FORMAT, **vars(self), "stages": self.stage_list(), "stage_records": records}
 
     @classmethod
     def from_json(cls, keys: dict[str, Any]) -> "Manifest":
@@ -145,4 +145,7 @@ def read_manifest(directory: Path) -> Manifest:
 
 
 def write_manifest(directory: Path, manifest: Manifest) -> None:
-    write_atomically(directory / MANIFEST, json.dumps(manifest.as_json(), indent=1, allow_nan=False) + "\n")
+    indent = None if manifest.status == "running" else 1  # Indenting is slow, and a run saves often.
+    write_atomically(
+        directory / MANIFEST, json.dumps(manifest.as_json(), indent=indent, allow_nan=False) + "\n"
+    )

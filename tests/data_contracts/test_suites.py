@@ -65,7 +65,8 @@ def test_a_broken_invariant_stops_the_run_and_quotes_no_value(result, table, spo
 @pytest.mark.parametrize("value", [np.nan, np.inf, -1.0])
 def test_one_bad_replicate_weight_is_found(result, value):
     name, inspection = "replicate_weights_001", Inspection(result.study)
-    inspection.inspect_chunk({name: with_cell(result.tables[name], "replicate_3", value)})
+    inspection.note_chunk({name: with_cell(result.tables[name], "replicate_3", value)})
+    inspection.inspect_chunks()
     assert failures(inspection)
 
 

@@ -19,7 +19,7 @@ from svyblend.cli.run import Day, ForceFrom
 from svyblend.errors import InputError
 
 if TYPE_CHECKING:
-    from svyblend.flows.plan import Plan
+    from svyblend.flows.plan import Forecast, Plan
 
 _ACTIONS = {"reuse": "reused", "compute": "computed", "depends": "computed if its inputs change"}
 
@@ -71,9 +71,14 @@ def _print_plan(plan: "Plan") -> None:
     print_table(
         ["Stage", "Would be", "Why"],
         (
-            [each.name, _ACTIONS[each.action], because([reason.detail for reason in each.reasons])]
+            [each.name, _ACTIONS[each.action], because(_reasons(each))]
             for each in plan.stages
         ),
         title="The next run",
         left=3,
     )
+
+
+def _reasons(stage: "Forecast") -> list[str]:
+    """What a stage reads from matters only when nothing else would make it run."""
+    return [each.detail for each in stage.reasons if stage.action != "compute" or each.name != "upstream"]

@@ -1,13 +1,13 @@
 """A comparison as a person reads it."""
 
-from svyblend.cli.output import print_table, say
+from svyblend.cli.output import console, print_table, say
 from svyblend.cli.run_text import MOST_ESTIMATES, headline_rows, with_error
 from svyblend.comparison import ESTIMATE_KEY, PROBABILITY_ONLY
 from svyblend.flows.comparison import Comparison
 from svyblend.report.estimates import level_label
 from svyblend.report.formats import count, fixed, percent
 
-COLUMNS_A_TABLE = 3
+LABEL_WIDTH, METHOD_WIDTH = 30, 16
 
 
 def print_comparison(comparison: Comparison) -> None:
@@ -19,8 +19,9 @@ def print_comparison(comparison: Comparison) -> None:
         for row in headline_rows(both)
     ]
     names = [PROBABILITY_ONLY, *(row["method"] for row in summary)]
-    for first in range(0, len(names) if rows else 0, COLUMNS_A_TABLE):
-        batch = names[first : first + COLUMNS_A_TABLE]
+    abreast = max(1, (console.width - LABEL_WIDTH) // METHOD_WIDTH)
+    for first in range(0, len(names) if rows else 0, abreast):
+        batch = names[first : first + abreast]
         print_table(
             ["Outcome", "Answer", *batch],
             (

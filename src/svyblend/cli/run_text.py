@@ -5,6 +5,7 @@ import pandas as pd
 from svyblend.cli.output import print_table, say
 from svyblend.report.estimates import in_units, level_label
 from svyblend.report.formats import ABSENT
+from svyblend.report.vendors import VENDOR_COLUMNS, vendor_summary
 from svyblend.report.verdict import run_verdict
 from svyblend.tables import NONPROBABILITY
 from svyblend.warehouse.runs import PUBLISHED, WAREHOUSE, Run
@@ -27,6 +28,7 @@ def with_error(row: dict, estimate: str, error: str) -> str:
 def print_summary(run: Run) -> None:
     with run.tables() as tables:
         verdict, rows = run_verdict(tables), headline_rows(tables["estimates"])
+        vendors = vendor_summary(tables).head(MOST_ESTIMATES).to_dict("records")
     if shown := rows[:MOST_ESTIMATES]:
         errors = ", with standard errors" if any(pd.notna(row["se"]) for row in shown) else ""
         print_table(
@@ -47,6 +49,13 @@ def print_summary(run: Run) -> None:
         )
     if len(rows) > len(shown):
         say(f"{len(rows) - len(shown):,} more are in estimates.csv.")
+    if vendors:
+        print_table(
+            [column.title for column in VENDOR_COLUMNS],
+            ([column.cell(row) for column in VENDOR_COLUMNS] for row in vendors),
+            title="Each vendor, weighted on its own, against the probability sample",
+            left=2,
+        )
     say("\n" + " ".join(verdict.sentences))
     say(f"\n{verdict.headline}.", "bold green" if verdict.status == "passed" else "bold yellow")
     for caution in verdict.cautions:
