@@ -74,7 +74,8 @@ def main() -> int:
             output.write_json(options.json, facts, results)
     for suite, its_rows in SUITES.items():
         if own := {name: result for name, result in results.items() if name in its_rows}:
-            output.print_table(suite, own, slowest_first=suite == "sweep")
+            title = f"{suite}, on tiny inputs and not the sizes named" if options.quick else suite
+            output.print_table(title, own, slowest_first=suite == "sweep")
     print(f"\n{', '.join(f'{key}: {value}' for key, value in facts.items())}\nJSON: {options.json}")
     return int(any(result.status in ("MISSED", "DISAGREES", "FAILED") for result in results.values()))
 

@@ -17,7 +17,7 @@ def _scheduler(workers: int) -> str:
     cleanup = ExitStack()
     client = cleanup.enter_context(_client(workers, None))
     atexit.register(cleanup.close)
-    return client.scheduler.address
+    return client.scheduler_info()["address"]
 
 
 def simulate(folder: Path, workers: str) -> Job:

@@ -57,7 +57,7 @@ def rake(folder: Path) -> Job:
             for name, its in totals.items()
         ]
         raker, base = Raker(margins, Rules(), len(rows)), rows["w"].to_numpy()
-        starts = (rows[name].to_numpy() for name in rows.columns.drop(list(totals)))
+        starts = rows.drop(columns=list(totals)).to_numpy().T
         return [raker(start, start / base) for start in starts]
 
     return call, np.asarray
@@ -65,9 +65,9 @@ def rake(folder: Path) -> Job:
 
 def _stacked(folder: Path) -> tuple[Floats, list[Kind], int]:
     probability, opt_in, study = samples(folder)
-    kinds: list[Kind] = [
-        kind if isinstance(kind, str) else "ordinal" for kind in study["covariates"].values()
-    ]  # type: ignore[misc]
+    kinds: list[Any] = [
+        "ordinal" if isinstance(kind, dict) else kind for kind in study["covariates"].values()
+    ]
     both = pd.concat([probability, opt_in])
     columns = [
         both[name] if kind == "numeric" else pd.factorize(both[name], sort=True)[0]
