@@ -115,6 +115,12 @@ TABLES = (
     ),
     _table("blend", "composite", "Lambda, effective sizes and the opt-in share.", "measure value"),
     _table(
+        "vendors",
+        "composite",
+        "For `auto` with several vendors: the share of the blend that each one's bias allows.",
+        "vendor n effective_size share",
+    ),
+    _table(
         "outcome_shares",
         "composite",
         "For `auto`: the evidence of bias in each outcome, and the opt-in share that it allows.",

@@ -101,7 +101,7 @@ class Raker:
     def _design_with(self, extra: Sequence[Block]) -> Design:
         blocks = [intercept(self._rows)]
         for index, margin in enumerate(self.margins):
-            slots = self._slots[index][self._cells]
+            slots = self._slots[index].astype(np.int32)[self._cells]
             codes = np.where(slots == self._implied[index], -1, slots - self._edges[index])
             blocks.append(Block(codes, len(margin.totals) + 1))
         return Design.of([*blocks, *extra])
@@ -212,7 +212,7 @@ def _distinct_cells(margins: Sequence[Margin], edges: Ints, rows: int) -> tuple[
     if count > 4 * rows + 1000:
         cells, count = np.unique(cells, return_inverse=True)[1], rows
     cells, examples = _renumber(cells, count)
-    slots = np.empty((len(margins), len(examples)), np.int64)
+    slots = np.empty((len(margins), len(examples)), np.uint32)
     for index, margin in enumerate(margins):
         slots[index] = edges[index] + margin.codes[examples].astype(np.int64) % (len(margin.totals) + 1)
     return cells, slots
@@ -247,14 +247,11 @@ def _slot_targets(
     masses *= population / masses.sum()
     targets = np.empty(len(shares))
     for margin in range(len(slots)):
-        last, lacking, having = edges[margin + 1] - 1, 0.0, 0.0
-        for cell in range(len(masses)):
-            if slots[margin, cell] == last:
-                lacking += masses[cell]
-            else:
-                having += masses[cell]
+        last, lacking, having = edges[margin + 1] - 1, 0.0, population
+        if slots[margin].max() == last:
+            lacking, having = masses[slots[margin] == last].sum(), masses[slots[margin] != last].sum()
         for slot in range(edges[margin], last):
-            targets[slot] = shares[slot] * (having if lacking else population)
+            targets[slot] = shares[slot] * having
         targets[last] = lacking
     return masses, targets
 
@@ -262,24 +259,30 @@ def _slot_targets(
 @compiled
 def _sweep(slots: Ints, edges: Ints, masses: Floats, targets: Floats) -> tuple[Floats, bool]:
     """Iterative proportional fitting: each cell's multiplier, and whether the margins are met."""
-    multipliers, ratios = np.ones(len(masses)), np.empty(len(targets))
+    if not len(slots):
+        return np.ones(len(masses)), True
+    fitted, ratios, sums, before = masses.copy(), np.ones(len(targets)), np.zeros(len(targets)), slots[-1]
     for _ in range(MOST_SWEEPS):
         worst = 0.0
         for margin in range(len(slots)):
-            ratios[edges[margin] : edges[margin + 1]] = 0
-            for cell in range(len(masses)):
-                ratios[np.uint64(slots[margin, cell])] += masses[cell] * multipliers[cell]
+            own = slots[margin]
+            # One pass applies the last margin's ratios and adds up this one's totals.
+            for cell in range(len(fitted)):
+                fitted[cell] *= ratios[before[cell]]
+                sums[own[cell]] += fitted[cell]
             for slot in range(edges[margin], edges[margin + 1]):
-                if ratios[slot] > 0:
-                    ratios[slot] = targets[slot] / ratios[slot]
+                if sums[slot] > 0:
+                    ratios[slot] = targets[slot] / sums[slot]
                     worst = max(worst, abs(ratios[slot] - 1))
                 elif targets[slot] > 0:
-                    return multipliers, False
-            for cell in range(len(masses)):
-                multipliers[cell] *= ratios[np.uint64(slots[margin, cell])]
+                    return fitted, False
+                sums[slot] = 0
+            before = own
         if worst < 1e-10:
-            return multipliers, True
-    return multipliers, False
+            for cell in range(len(fitted)):
+                fitted[cell] *= ratios[before[cell]] / max(masses[cell], 1e-300)
+            return fitted, True
+    return fitted, False
 
 
 @compiled
