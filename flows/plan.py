@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from svyblend.errors import InputError, raise_problems
+from svyblend.errors import InputError, Problem, raise_problems
 from svyblend.files.ingest import with_file_names
 from svyblend.flows.foresight import later_problems
 from svyblend.stages.base import ChunkedStage, Outputs, Stage
@@ -41,7 +41,8 @@ class Plan:
 
 def plan_run(study: Study, runs: Path, force_from: str | None = None) -> Plan:
     """Raises InputError for bad data. Nothing is written."""
-    plan, problems = Plan(), []
+    plan = Plan()
+    problems: list[Problem] = []
     with closing(History(runs, study.study.name)) as history:
         try:
             plan.stages = [*_forecasts(study, history, force_from, plan.tables), Forecast(PUBLISH, "compute")]
