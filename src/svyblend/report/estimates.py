@@ -183,7 +183,7 @@ def gains_section(study: Study, tables: Tables) -> Section | None:
         blocks.append(listing(gains, columns + precision, note=note) if measured else listing(gains, columns))
     if "blend" in tables:
         blocks.append(measures(tables["blend"], "The blend"))
-    if "outcome_shares" in tables and len(shares := tables["outcome_shares"]):
+    if "outcome_shares" in tables and "vendors" not in tables and len(shares := tables["outcome_shares"]):
         title = "Evidence of bias that set each opt-in share"
         blocks.append(listing(shares.dropna(axis="columns", how="all"), title=title, folded=True))
     lead = "Each sample is weighted to the population on its own; the gap is what weighting did not remove."

@@ -12,6 +12,7 @@ from svyblend.report.estimates import domains_section, estimates_section, gains_
 from svyblend.report.formats import as_set, heading, plain
 from svyblend.report.page import render_page
 from svyblend.report.statement import statement_section
+from svyblend.report.vendors import vendors_section
 from svyblend.report.verdict import run_verdict, worst_first
 from svyblend.stages.base import Tables
 from svyblend.study import Study
@@ -26,6 +27,7 @@ def render_run_report(study: Study, tables: Tables, provenance: Mapping[str, Any
     builders = (
         estimates_section,
         gains_section,
+        vendors_section,
         domains_section,
         diagnostics.balance_section,
         diagnostics.overlap_section,

@@ -6,6 +6,7 @@ import pandas as pd
 
 from svyblend.report.blocks import Verdict
 from svyblend.report.formats import count, counted, quoted, series
+from svyblend.report.vendors import vendor_sentences
 from svyblend.stages.base import Tables
 from svyblend.tables import NONPROBABILITY, PROBABILITY
 
@@ -46,7 +47,8 @@ def run_verdict(tables: Tables) -> Verdict:
     if len(gains):
         ends = dict.fromkeys(f"{ratio:.1f}" for ratio in gains["ratio"].iloc[[0, -1]])
         figures.append(("–".join(ends) + "×", "the effective size of the probability sample alone"))
-    sentences = " ".join(_bought(tables, gains, departs="departure" in set(raised["check"])))
+    bought = _bought(tables, gains, departs="departure" in set(raised["check"]))
+    sentences = " ".join([*bought, *vendor_sentences(tables)])
     return Verdict(status, headline, [sentences], cautions, figures)
 
 

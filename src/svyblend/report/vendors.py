@@ -1,0 +1,84 @@
+"""Each vendor's measured bias, and the weight that it was given."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from svyblend.report.blocks import Column, Section, column, listing, text
+from svyblend.report.estimates import OUTCOME, Row, in_units
+from svyblend.report.formats import count, fixed, percent, quoted, series
+from svyblend.stages.base import Tables
+from svyblend.study import Study
+
+CLEAR_BIAS = 3
+"""In standard errors."""
+MOST_NAMED = 4
+
+
+def _gaps(tables: Tables) -> pd.DataFrame:
+    """The clearest bias first."""
+    gaps = tables["outcome_shares"].sort_values("z", key=abs, ascending=False, kind="stable")
+    return gaps.assign(se=gaps["gap"] / gaps["z"], estimate=gaps["target"])
+
+
+def vendor_summary(tables: Tables) -> pd.DataFrame:
+    """A row a vendor, with the outcome on which its bias is clearest. Empty unless vendors were judged."""
+    if "vendors" not in tables:
+        return pd.DataFrame()
+    vendors = tables["vendors"].rename(columns={"n": "rows"})
+    return vendors.merge(_gaps(tables).drop_duplicates("vendor"), on="vendor")
+
+
+def _clearest(row: Row) -> str:
+    return row["outcome"] if pd.isna(row["level"]) else f"{row['outcome']}: {row['level']}"
+
+
+_GAP = [
+    Column("Gap", lambda row: in_units(row, "gap", sign="+"), "key"),
+    Column("SE", lambda row: in_units(row, "se")),
+]
+VENDOR_COLUMNS = [
+    text("Vendor", "vendor"),
+    Column("Clearest gap", _clearest, "text"),
+    *_GAP,
+    column("Rows", "rows", count),
+    column("Share of the blend", "share", lambda share: percent(share, 0)),
+]
+
+
+def vendor_sentences(tables: Tables) -> Iterator[str]:
+    if (vendors := vendor_summary(tables)).empty:
+        return
+    gaps = _gaps(tables)
+    biased = gaps[gaps["z"].abs() > CLEAR_BIAS].groupby("vendor", sort=False)["outcome"].unique()
+    shares = vendors.set_index("vendor")["share"]
+    for vendor, outcomes in biased.head(MOST_NAMED).items():
+        yield (
+            f"The vendor {quoted(str(vendor))} is biased on {series(map(quoted, outcomes), MOST_NAMED)}, "
+            f"and its share of the blend is {percent(shares[vendor], 0)}."
+        )
+    if len(biased) > MOST_NAMED:
+        yield f"Bias shows in {len(biased) - MOST_NAMED:,} more of the vendors."
+
+
+def vendors_section(study: Study, tables: Tables) -> Section | None:
+    if (vendors := vendor_summary(tables)).empty:
+        return None
+    lead = (
+        "Each vendor is weighted to the population on its own. A gap is its estimate less the probability "
+        "sample's, beyond what the covariates explain; for shares it is in percentage points."
+    )
+    columns = [
+        *OUTCOME,
+        text("Vendor", "vendor"),
+        *_GAP,
+        column("z", "z", lambda z: fixed(z, 1, "+")),
+        column("Share for this outcome", "opt_in_share", lambda share: percent(share, 0)),
+    ]
+    blocks = [
+        listing(
+            vendors, VENDOR_COLUMNS, note="The share is the part of the blend that the vendor's gaps allow."
+        ),
+        listing(_gaps(tables), columns, order="clearest", title="Every gap, the clearest first"),
+    ]
+    return Section("Vendors", lead, blocks)
