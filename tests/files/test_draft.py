@@ -54,3 +54,13 @@ def test_levels_that_differ_come_with_a_recode_to_switch_on(tmp_path):
         "Female",
         "Male",
     ]
+
+
+def test_the_draft_pairs_gender_with_sex_and_knows_refusals_and_zero_for_no(tmp_path):
+    probability, opt_in = samples()
+    opt_in = opt_in.rename(columns={"sex": "Gender"}).assign(smoker=np.arange(120) % 2)
+    opt_in.loc[:2, "educ"], opt_in.loc[3, "age"] = "Prefer not to say", -99
+    text, keys = drafted(tmp_path, probability, opt_in)
+    assert keys["nonprobability"]["rename"] == {"Gender": "sex"} and "sex" in keys["covariates"]
+    assert keys["prepare"] == {"educ": {"missing": ["Prefer not to say"]}, "age": {"missing": [-99]}}
+    assert '# recode = {No = ["0"], Yes = ["1"]}' in text

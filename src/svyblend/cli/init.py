@@ -16,6 +16,9 @@ def init(
     nonprobability: Annotated[
         Path, typer.Argument(metavar="NONPROBABILITY", help="The opt-in sample's file.")
     ],
+    targets: Annotated[
+        Path | None, typer.Option(metavar="FILE", exists=True, dir_okay=False, help="The raking targets.")
+    ] = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="STUDY", help="The file to write.")
     ] = Path("study.toml"),
@@ -28,7 +31,7 @@ def init(
 
     from svyblend.files.draft import draft_study
 
-    text = draft_study(probability, nonprobability, output.parent)
+    text = draft_study(probability, nonprobability, output.parent, targets)
     output.parent.mkdir(parents=True, exist_ok=True)
     with output.open("x", encoding="utf-8") as file:
         file.write(text)

@@ -14,6 +14,7 @@ from svyblend.files.cells import cell_text, match_key, name_key, number_in
 from svyblend.files.codebook import codebook_tables
 from svyblend.files.guess import Profile
 from svyblend.files.read import read_file
+from svyblend.stages.validate.coding import NO_ANSWER
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.sample import Sample
 from svyblend.stages.validate.settings import (
@@ -46,7 +47,7 @@ class Entry:
     must_recode: bool = False
 
 
-def draft_study(probability: Path, nonprobability: Path, folder: Path) -> str:
+def draft_study(probability: Path, nonprobability: Path, folder: Path, targets: Path | None = None) -> str:
     """`folder` is where the study will lie."""
     paths = {PROBABILITY: probability, NONPROBABILITY: nonprobability}
     samples = _read(paths)
@@ -62,11 +63,11 @@ def draft_study(probability: Path, nonprobability: Path, folder: Path) -> str:
     design: set[str] = set()
     for sample, own, other in zip(samples, profiles, profiles[::-1], strict=True):
         codes = [_value(code) for code in guess.file_wide_missing(own)]
-        sample.settings = SampleColumns(missing=codes)
+        rename, sample.settings = sample.settings.rename, SampleColumns(missing=codes)
         lines += ["", f"[{sample.source}]", _line("file", _relative(paths[sample.source], folder))]
         lines += _design_lines(sample.source, own, design)
         lines += [_line("missing", codes, "codes that the file labels as no answer")] if codes else []
-        lines += _rename_lines(own, other) if sample.source == NONPROBABILITY else []
+        lines += _rename_lines(own, other, rename) if sample.source == NONPROBABILITY else []
     entries = _entries(samples, profiles, design)
     covariates, outcomes = _roles(entries)
     lines += [
@@ -84,8 +85,11 @@ def draft_study(probability: Path, nonprobability: Path, folder: Path) -> str:
     for entry in covariates + outcomes:
         lines += _prepare_lines(entry)
     groups = [entry.name for entry in covariates if not entry.left_out and entry.declaration != "numeric"][:2]
-    lines += ["", "# Without targets the base weights are final.", "# [rake]"]
-    lines += ["# " + _line("targets", "margins.csv", "with the columns variable, level and total")]
+    if targets:
+        lines += ["", "[rake]", _line("targets", _relative(targets, folder))]
+    else:
+        lines += ["", "# Without targets the base weights are final.", "# [rake]"]
+        lines += ["# " + _line("targets", "margins.csv", "with the columns variable, level and total")]
     lines += ["", "[estimates]", _line("by", groups), "", "[variance]", _line("replicates", 200), ""]
     return "\n".join(lines)
 
@@ -101,10 +105,20 @@ def _read(paths: dict[str, Path]) -> list[Sample]:
             continue
         tables = {f"raw_{source}": frame} | codebook_tables({source: book})
         samples.append(Sample(source, tables, SampleColumns(), findings := Findings()))
+        if len(samples) == 2 and (rename := _synonyms(*samples)):
+            samples[1] = Sample(source, tables, SampleColumns(rename=rename), findings)
         problems += [replace(each, file=path.name) for each in findings.problems if each.code == "no-rows"]
     raise_problems(problems)
     samples[1].findings = samples[0].findings
     return samples
+
+
+def _synonyms(first: Sample, second: Sample) -> dict[str, str]:
+    """Sex and gender, where each file has just one of them."""
+    theirs, own = (
+        [name for name in each.names if name_key(name) in ("sex", "gender")] for each in (first, second)
+    )
+    return {own[0]: theirs[0]} if len(own) == len(theirs) == 1 and second.find(theirs[0]) is None else {}
 
 
 def _design_lines(source: str, profiles: list[Profile], design: set[str]) -> list[str]:
@@ -137,7 +151,7 @@ def _design_lines(source: str, profiles: list[Profile], design: set[str]) -> lis
     return lines
 
 
-def _rename_lines(own: list[Profile], other: list[Profile]) -> list[str]:
+def _rename_lines(own: list[Profile], other: list[Profile], made: dict[str, str]) -> list[str]:
     """Columns under different names that have one label, or the same answers."""
 
     def marks(mine: list[Profile], theirs: list[Profile]) -> dict[Any, str | None]:
@@ -157,7 +171,10 @@ def _rename_lines(own: list[Profile], other: list[Profile]) -> list[str]:
 
     theirs = marks(other, own)
     pairs = {name: theirs[mark] for mark, name in marks(own, other).items() if name and theirs.get(mark)}
-    return ["# " + _line("rename", pairs, "these look like the same questions")] if pairs else []
+    lines = [_line("rename", made, "EDIT: if they are the same question")] if made else []
+    return lines + (
+        ["# " + _line("rename", made | pairs, "these look like the same questions")] if pairs else []
+    )
 
 
 def _entries(samples: list[Sample], profiles: list[list[Profile]], design: set[str]) -> list[Entry]:
@@ -225,6 +242,10 @@ def _describe(entry: Entry, column: Column, findings: Findings) -> None:
         entry.own_levels = [
             [column.levels[code] for code in sorted(mine - theirs)] for mine, theirs in (seen, seen[::-1])
         ]
+        # As a level of one sample only, a refusal would look like a difference between the samples.
+        refusals = [level for own in entry.own_levels for level in own if NO_ANSWER.match(level)]
+        entry.missing += refusals
+        entry.own_levels = [[level for level in own if level not in refusals] for own in entry.own_levels]
 
 
 def _roles(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
@@ -262,7 +283,8 @@ def _prepare_lines(entry: Entry) -> list[str]:
         return lines
     recode: dict[str, list[str]] = {level: [] for level in first}
     for level in second:
-        starting = [name for name in first if name.casefold().startswith(level.casefold())]
+        start = {"0": "no", "1": "yes"}.get(level, level.casefold())
+        starting = [name for name in first if name.casefold().startswith(start)]
         for name in starting if len(starting) == 1 else get_close_matches(level, first, n=1):
             recode[name].append(level)
     note = "EDIT: say which are the same answer" if entry.must_recode else "if some are the same answer"

@@ -13,30 +13,11 @@ from svyblend.files.cells import cell_text, match_key, name_key, number_in
 from svyblend.files.numbers import parse_numbers
 from svyblend.stages.validate.coding import NO_ANSWER, NO_NUMBER
 from svyblend.stages.validate.sample import Distinct, Sample, distinct, is_numeric
+from svyblend.stages.validate.stray_codes import stray_codes
 
 MOST_ROWS_LOOKED_AT = 50_000
 MOST_CODES = 15
 """An unlabelled column of whole numbers with more values than this is taken as numeric."""
-_USUAL_MISSING = [
-    77,
-    88,
-    97,
-    98,
-    99,
-    777,
-    888,
-    997,
-    998,
-    999,
-    7777,
-    8888,
-    9997,
-    9998,
-    9999,
-    77777,
-    99999,
-    999999,
-]
 
 ID = r"(^|_)(id|seqn|uuid|key|serial|caseno)($|_)|(case|resp|response|respondent)_?id|sequence_number"
 WEIGHT = r"weight|wgt|wght|^wt|wt$|_wt_|gewicht|poids|peso"
@@ -135,14 +116,11 @@ class Profile:
         return [code for code in codes if self.holds(code)]
 
     def outlying_codes(self) -> list[str]:
-        """Codes such as 77 and 99, far above every other value."""
+        """Codes such as -9 and 99, far from every other value."""
         if self.numbers is None or self.sample.labels(self.place):
             return []
-        usual = np.isin(self.numbers, _USUAL_MISSING)
-        rest = self.numbers[~usual]
-        outlying = self.numbers[usual & (self.numbers > 2 * rest.max())] if len(rest) > 1 else []
         declared = self.sample.declared_missing(self.place)
-        return [code for code in map(cell_text, sorted(outlying)) if not declared.holds(code)]
+        return [code for code in map(cell_text, stray_codes(self.numbers)) if not declared.holds(code)]
 
     def holds(self, code: str) -> bool:
         return self._found.values.index(code).as_py() >= 0

@@ -11,6 +11,7 @@ from svyblend.files.limits import MOST_LEVELS, MOST_NUMERIC_GROUPS
 from svyblend.methods.arrays import Floats, Ints
 from svyblend.stages.validate.coding import Recoder, Source
 from svyblend.stages.validate.numeric import read_numbers
+from svyblend.stages.validate.stray_codes import refuse_stray_codes
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,7 @@ def banded_answers(source: Source, bands: dict[str, float]) -> Answers:
     """A file that already holds the bands' names is read too."""
     names = sorted(bands, key=bands.__getitem__)
     values = read_numbers(source, {match_key(cell_text(name)): low for name, low in bands.items()})
+    refuse_stray_codes(source, values)
     known = ~np.isnan(values)
     codes = np.where(known, np.searchsorted([bands[name] for name in names], values, side="right") - 1, -1)
     if (below := known & (codes < 0)).any():

@@ -67,6 +67,8 @@ class Source:
     missing: MissingCodes = field(default_factory=MissingCodes)
     missing_elsewhere: MissingCodes = field(default_factory=MissingCodes)
     """What only the other file declares missing."""
+    keeps_codes: bool = False
+    """Whether the study says, by `missing = []`, that every value in this file is an answer."""
     recodes: list[dict[str, str]] = field(default_factory=list)
     """Applied in turn; each maps an old spelling to its new level."""
 

@@ -17,6 +17,7 @@ from svyblend.stages.validate.levels import Vocabulary, level_codes, natural_lev
 from svyblend.stages.validate.numeric import read_numbers
 from svyblend.stages.validate.sample import Sample, missing_codes
 from svyblend.stages.validate.settings import Ordinal, Preparation, ValidateSettings
+from svyblend.stages.validate.stray_codes import refuse_stray_codes
 from svyblend.stages.validate.twins import refuse_near_twins, refuse_split_answers
 from svyblend.tables import ROW_KEY
 
@@ -153,6 +154,7 @@ class Variables:
         rule = self._rule(name)
         if rule is AS_IT_IS:
             return source
+        source.keeps_codes = getattr(rule, sample.source).missing == []
         for owner in (rule, self._rule(self._column_name(name, sample))):
             source.missing |= missing_codes(owner.missing) | missing_codes(
                 getattr(owner, sample.source).missing
@@ -177,7 +179,7 @@ class Variables:
                 message = f"{name!r} has bands, so it is not numeric."
                 self.findings.problem("study-invalid", message, "Declare it nominal or ordinal.", "study")
             parts = [
-                read_numbers(source) if source else np.full(len(sample), np.nan)
+                refuse_stray_codes(source, read_numbers(source)) if source else np.full(len(sample), np.nan)
                 for source, sample in zip(sources, self.samples, strict=True)
             ]
             return Column(name, "numeric", parts)
