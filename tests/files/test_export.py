@@ -224,3 +224,18 @@ def test_two_files_go_through_init_check_run_and_export(command, keys, tmp_path)
     assert stat.S_IMODE((tmp_path / "out.sav").stat().st_mode) == 0o600
     in_memory = svyblend.weight(None, None, tmp_path / "study.toml")
     assert read(tmp_path / "out.sav")["weight"].tolist() == in_memory.weights["weight"].tolist()
+
+
+def test_a_recoded_variable_keeps_the_labelled_files_codes(keys, tmp_path):
+    opt_in = pd.read_csv(keys["nonprobability"]["file"])
+    opt_in.assign(sex=opt_in["sex"].str[0]).to_csv(tmp_path / "n.csv", index=False)
+    keys = keys | {
+        "nonprobability": {"file": tmp_path / "n.csv"},
+        "prepare": {"sex": {"recode": {"Female": "F", "Male": "M"}}},
+        "variance": {"replicates": 0},
+    }
+    result = svyblend.weight(None, None, keys)
+    export_respondents(result.study, result.tables, tmp_path / "out.sav")
+    data, about = pyreadstat.read_sav(tmp_path / "out.sav")
+    assert about.variable_value_labels["sex"] == {1: "Male", 2: "Female"}
+    assert (data["sex"] == 2).tolist() == (result.tables["covariates"]["sex"] == "Female").tolist()

@@ -101,11 +101,11 @@ def _answers(study: Study, tables: Tables, taken: set[str]) -> list[Field]:
             if same := _as_in_file(variable, original):
                 fields.append(same)
                 continue
-            fields.append(_as_used(name, variable, original.label))
+            fields.append(_as_used(name, variable, original.label, original.value_labels))
         if original.name == "base_weight" == study.probability.weight:
             continue
         fields.append(replace(original, name=f"{original.name}_original") if variable else original)
-    fields += [_as_used(name, variable, "") for name, variable in prepared.items()]
+    fields += [_as_used(name, variable, "", {}) for name, variable in prepared.items()]
     return [
         replace(field, name=f"{field.name}_original") if field.name.casefold() in taken else field
         for field in fields
@@ -146,7 +146,8 @@ def _as_in_file(variable: Variable, original: Field) -> Field | None:
     return replace(original, name=variable.name, levels=levels)
 
 
-def _as_used(name: str, variable: Variable, label: str) -> Field:
+def _as_used(name: str, variable: Variable, label: str, file_labels: dict[str, str]) -> Field:
+    """Where the file has a code for every level it is kept, so that 1 goes on meaning what it meant."""
     if variable.kind == "numeric":
         return Field(name, variable.numbers(), label, is_quantity=True)
     numbers = [number_in(level) for level in variable.levels]
@@ -156,4 +157,9 @@ def _as_used(name: str, variable: Variable, label: str) -> Field:
     ):
         levels = {level: level for level in variable.levels}
         return Field(name, np.array([*numbers, np.nan])[variable.codes()], label, levels=levels)
+    code_of = Labels(file_labels).code_of
+    numbers = [number_in(code_of.get(match_key(level), "")) for level in variable.levels]
+    if all(number is not None and number.is_integer() for number in numbers):
+        levels = dict(zip(map(cell_text, numbers), variable.levels, strict=True))
+        return Field(name, np.array([*numbers, np.nan])[variable.codes()], label, levels, levels=levels)
     return numbered(name, label, variable.codes(), variable.levels)
