@@ -13,9 +13,12 @@ import duckdb
 from svyblend.errors import CheckError, Problem
 from svyblend.warehouse.audit_sql import connected, literal, records
 from svyblend.warehouse.database import quoted
+from svyblend.warehouse.diff_estimates import KEYS, Estimate, estimate_changes
 from svyblend.warehouse.disk import file_hash
 from svyblend.warehouse.release_record import RESTRICTED, STUDY, Release, without_folders
 from svyblend.warehouse.runs import Run
+
+SAMPLES = ("probability", "nonprobability")
 
 
 @dataclass(frozen=True)
@@ -163,30 +166,24 @@ def _weights(connection: duckdb.DuckDBPyConnection, old: Side, new: Side) -> lis
 
 
 def _estimates(connection: duckdb.DuckDBPyConnection, old: Side, new: Side) -> dict[str, Any]:
-    """Changes come largest first, the whole population's before the groups'."""
-    keys, sides = ("outcome", "level", "by", "group"), []
+    sides, columns = [], [*map(quoted, KEYS), *(f"{name}::DOUBLE" for name in Estimate._fields)]
     for side in (old, new):
         _load(connection, "a", side.file("estimates.csv"))
-        rows = connection.execute(
-            f"SELECT {', '.join(map(quoted, keys))}, estimate::DOUBLE, se::DOUBLE FROM a"
-        )
-        sides.append({row[:4]: row[4:] for row in rows.fetchall()})
-    changes = []
-    for key in (key for key in sides[0] if key in sides[1] and sides[0][key] != sides[1][key]):
-        (before, se_before), (after, se_after) = sides[0][key], sides[1][key]
-        change = None if before is None or after is None else after - before
-        numbers = {
-            "before": before,
-            "after": after,
-            "change": change,
-            "se_before": se_before,
-            "se_after": se_after,
-        }
-        changes.append(dict(zip(keys, key, strict=True)) | numbers)
-    changes.sort(key=lambda row: (row["by"] is not None, -abs(row["change"] or 0) / (row["se_before"] or 1)))
-    return {
-        "compared": len(sides[0].keys() & sides[1].keys()),
-        "added": [dict(zip(keys, key, strict=True)) for key in sides[1] if key not in sides[0]],
-        "removed": [dict(zip(keys, key, strict=True)) for key in sides[0] if key not in sides[1]],
-        "changes": changes,
-    }
+        rows = connection.execute(f"SELECT {', '.join(columns)} FROM a").fetchall()
+        sides.append({row[: len(KEYS)]: Estimate(*row[len(KEYS) :]) for row in rows})
+    before, after = (_degrees_of_freedom(connection, side) for side in (old, new))
+    # Equal hashes mean the very same respondents. Equal ids may not: many files number their rows from 1.
+    new_samples = all(old.inputs[role]["sha256"] != new.inputs[role]["sha256"] for role in SAMPLES)
+    return estimate_changes(sides[0], sides[1], (before, after) if new_samples and before and after else None)
+
+
+def _degrees_of_freedom(connection: duckdb.DuckDBPyConnection, side: Side) -> float | None:
+    """None without replicates."""
+    query = "SELECT min(degrees_of_freedom::DOUBLE) FROM replicate_scales"
+    if side.run and "replicate_scales" in side.run.manifest.table_hashes:
+        with connected(side.run) as warehouse:
+            return warehouse.execute(query).fetchall()[0][0]
+    if "replicate_scales.csv" in side.hashes:
+        _load(connection, "replicate_scales", side.file("replicate_scales.csv"))
+        return connection.execute(query).fetchall()[0][0]
+    return None

@@ -9,6 +9,7 @@ from typing import Any
 
 from svyblend.errors import CheckError, InputError, Problem, suggest
 from svyblend.warehouse.manifest import MANIFEST, refuse_newer
+from svyblend.warehouse.runs import Run, find_run
 
 RELEASE_FORMAT = 1
 CHECKSUMS = "SHA256SUMS"
@@ -123,3 +124,15 @@ def find_release(name: str, releases: Path | None = None) -> Release:
     hint = "Go to the study's folder, give the release's folder, or use --releases."
     message = f"There is no release {name!r} in {folder}."
     raise InputError(Problem("release-unknown", message, suggest(name, names) if names else hint))
+
+
+def find_run_or_released(name: str, runs: Path | None, releases: Path | None) -> Run:
+    """A run, or the run that a release was made from."""
+    if name == "latest" or not locate_release(name, releases):
+        return find_run(name, runs)
+    run_id = find_release(name, releases).record.run_id
+    try:
+        return find_run(run_id, runs)
+    except InputError as error:
+        message = f"The release {name!r} was made from the run {run_id}, which is needed. {error.problems[0].message}"
+        raise InputError(Problem("run-unknown", message, "Restore the run, or use --runs.")) from None

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 import typer
 
 from svyblend.cli import audit_text
-from svyblend.cli.output import AsJson, RunName, RunsFolder, messages, plain, print_json, print_table, say
-from svyblend.cli.release import ReleasesFolder
+from svyblend.cli.output import AsJson, RunsFolder, messages, plain, print_json, print_table, say
+from svyblend.cli.release import ReleasesFolder, RunOrRelease
 from svyblend.errors import InputError, Problem
 from svyblend.report.formats import counted
 from svyblend.warehouse.audit_prune import plan_pruning, remove_runs, size_on_disk
-from svyblend.warehouse.release_record import Release, find_release, locate_release
+from svyblend.warehouse.release_record import Release, find_release, find_run_or_released, locate_release
 from svyblend.warehouse.runs import Run, find_run, open_run, run_directories, runs_folder
 
 MOST_SHOWN_ROWS = 100
@@ -46,9 +46,11 @@ def _listed(directory: Path) -> dict[str, Any]:
     return place | {"study": manifest.study_name} | {key: getattr(manifest, key) for key in keys}
 
 
-def show(run: RunName, folder: RunsFolder = None, as_json: AsJson = False) -> None:
+def show(
+    run: RunOrRelease, folder: RunsFolder = None, releases: ReleasesFolder = None, as_json: AsJson = False
+) -> None:
     """Show a run's record: who, when, inputs, stages, checks and outputs."""
-    found = find_run(run, folder)
+    found = find_run_or_released(run, folder, releases)
     if as_json:
         print_json(found.manifest.as_json() | {"directory": found.directory})
     else:
@@ -56,16 +58,17 @@ def show(run: RunName, folder: RunsFolder = None, as_json: AsJson = False) -> No
 
 
 def trace(
-    run: RunName,
+    run: RunOrRelease,
     respondent: Annotated[str, typer.Argument(metavar="ID", help="The respondent's id.")],
     source: Annotated[Source | None, typer.Option(help="The sample, if both have this id.")] = None,
     folder: RunsFolder = None,
+    releases: ReleasesFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Follow one respondent's weight through each factor."""
     from svyblend.warehouse.trace import trace_respondent
 
-    found = find_run(run, folder)
+    found = find_run_or_released(run, folder, releases)
     traces = trace_respondent(found, respondent, source)
     if as_json:
         print_json({"run_id": found.id, "id": respondent, "traces": traces})
@@ -92,19 +95,22 @@ def diff(
 
 
 def sql(
-    run: RunName,
+    run: RunOrRelease,
     query: Annotated[str, typer.Argument(metavar="QUERY", help="One query; SHOW TABLES lists the tables.")],
     limit: Annotated[
         int | None,
         typer.Option(min=1, help=f"The most rows: {MOST_SHOWN_ROWS} by default, or all with --json."),
     ] = None,
     folder: RunsFolder = None,
+    releases: ReleasesFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Query a run's tables, read-only."""
     from svyblend.warehouse.audit_sql import run_query
 
-    answer = run_query(find_run(run, folder), query, limit or (None if as_json else MOST_SHOWN_ROWS))
+    answer = run_query(
+        find_run_or_released(run, folder, releases), query, limit or (None if as_json else MOST_SHOWN_ROWS)
+    )
     if as_json:
         print_json(vars(answer))
         return

@@ -6,6 +6,7 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
+from svyblend.cli.changes_text import print_estimate_changes
 from svyblend.cli.output import plain, print_table, say
 from svyblend.report import formats
 from svyblend.report.formats import count, counted, digits_for, fixed, percent, series
@@ -124,7 +125,8 @@ def print_changes(changes: Mapping[str, Any]) -> None:
     say("\nWeights", "bold")
     for sample in changes["weights"]:
         say(f"{sample['source']}: {_weight_change(sample)}")
-    _print_estimate_changes(changes["estimates"])
+    shared_ids = sum(sample["rows_after"] - sample["added"] for sample in changes["weights"])
+    print_estimate_changes(changes["estimates"], shared_ids)
 
 
 def _setting(value: object) -> str:
@@ -160,30 +162,6 @@ def _weight_change(sample: Mapping[str, Any]) -> str:
         size = formats.plain(sample["largest_change"])
         text += f"; the largest change is {size}, for id {sample['largest_change_id']}"
     return text + "."
-
-
-def _print_estimate_changes(estimates: Mapping[str, Any]) -> None:
-    changes = estimates["changes"]
-    say("\nEstimates", "bold")
-    say(f"{len(changes):,} of {estimates['compared']:,} changed in value or standard error.")
-    for how in ("added", "removed"):
-        if rows := estimates[how]:
-            say(f"{len(rows):,} {how}, for {series(dict.fromkeys(row['outcome'] for row in rows))}.")
-    if changes:
-        cells = [
-            (
-                ": ".join(filter(None, [row["outcome"], row["level"]])),
-                f"{row['by']}: {row['group']}" if row["by"] else "all",
-                *(
-                    fixed(row[key], 4, "+" * (key == "change"))
-                    for key in ("before", "after", "change", "se_after")
-                ),
-            )
-            for row in changes[:MOST_LINES]
-        ]
-        print_table(["Outcome", "Group", "Before", "After", "Change", "SE after"], cells, left=2)
-    if len(changes) > MOST_LINES:
-        say("The largest are shown, the whole population's first; --json lists all.")
 
 
 def print_rows(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

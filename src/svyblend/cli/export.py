@@ -5,14 +5,15 @@ from typing import Annotated
 
 import typer
 
-from svyblend.cli.output import AsJson, RunName, RunsFolder, Shared, print_json, say
+from svyblend.cli.output import AsJson, RunsFolder, Shared, print_json, say
+from svyblend.cli.release import ReleasesFolder, RunOrRelease
 from svyblend.errors import InputError, Problem
 from svyblend.warehouse.disk import permissions
-from svyblend.warehouse.runs import find_run
+from svyblend.warehouse.release_record import find_run_or_released
 
 
 def export(
-    run: RunName,
+    run: RunOrRelease,
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="Ending in .csv, .parquet, .xlsx, .sav or .dta.")
     ],
@@ -23,11 +24,12 @@ def export(
     replicates: Annotated[bool, typer.Option(help="Include the replicate weights.")] = True,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier export.")] = False,
     runs: RunsFolder = None,
+    releases: ReleasesFolder = None,
     shared: Shared = False,
     as_json: AsJson = False,
 ) -> None:
     """Write the respondents' data with weights, and lines for R, Stata and svy."""
-    found = find_run(run, runs)
+    found = find_run_or_released(run, runs, releases)
     if found.manifest.status != "completed":
         message = f"The run {found.id} is {found.manifest.status}, so it has nothing to export."
         raise InputError(Problem("run-incomplete", message, "Choose a completed run from `svyblend runs`."))

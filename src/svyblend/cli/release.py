@@ -31,6 +31,9 @@ ReleasesFolder = Annotated[
         help="The folder of releases. The default is 'releases' beside the study, or in this folder.",
     ),
 ]
+RunOrRelease = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run's id, its folder, 'latest', or a release made from it.")
+]
 
 
 def release(
