@@ -129,17 +129,20 @@ def make_demo(probability_size: int = 1000, nonprobability_size: int = 4000, see
     """The population grows with the samples. The probability sample needs at least 48 rows."""
     generator = np.random.default_rng(seed)
     size = max(60_000, 20 * (probability_size + nonprobability_size))
-    people = _population(size // NEIGHBOURHOOD_SIZE, generator)
-    probability = _probability_sample(people, probability_size, generator)
+    people = population(size // NEIGHBOURHOOD_SIZE, generator)
+    probability = probability_sample(people, probability_size, generator)
     nonprobability = _opt_in_sample(people, nonprobability_size, generator)
-    margins = pd.DataFrame(
+    return Demo(probability, nonprobability, margins_of(people), _truth(people), STUDY.format(seed=seed))
+
+
+def margins_of(people: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
         [(name, *total) for name in MARGINS for total in people[name].value_counts(sort=False).items()],
         columns=["variable", "level", "total"],
     )
-    return Demo(probability, nonprobability, margins, _truth(people), STUDY.format(seed=seed))
 
 
-def _population(neighbourhoods: int, generator: np.random.Generator) -> pd.DataFrame:
+def population(neighbourhoods: int, generator: np.random.Generator) -> pd.DataFrame:
     size = neighbourhoods * NEIGHBOURHOOD_SIZE
     home = np.arange(size) // NEIGHBOURHOOD_SIZE
 
@@ -191,12 +194,12 @@ def _population(neighbourhoods: int, generator: np.random.Generator) -> pd.DataF
     )
 
 
-def _draw(scores: pd.Series, count: int, generator: np.random.Generator) -> pd.Index:
+def draw(scores: pd.Series, count: int, generator: np.random.Generator) -> pd.Index:
     """One by one without replacement, in proportion to exp(score)."""
     return (scores + generator.gumbel(size=len(scores))).nlargest(count).index
 
 
-def _probability_sample(people: pd.DataFrame, size: int, generator: np.random.Generator) -> pd.DataFrame:
+def probability_sample(people: pd.DataFrame, size: int, generator: np.random.Generator) -> pd.DataFrame:
     """Rural strata are oversampled, which the base weights undo. Nonresponse is left to the raking."""
     frame = people.iloc[::NEIGHBOURHOOD_SIZE]
     rates = frame["area"].map({"City": 1.0, "Suburb": 1.0, "Rural": 1.6}).astype(float)
@@ -211,7 +214,7 @@ def _probability_sample(people: pd.DataFrame, size: int, generator: np.random.Ge
     interviews = generator.permutation([len(part) for part in np.array_split(np.arange(size), len(homes))])
     scores = people["response_score"]
     rows = [
-        _draw(scores.iloc[first : first + NEIGHBOURHOOD_SIZE], count, generator)
+        draw(scores.iloc[first : first + NEIGHBOURHOOD_SIZE], count, generator)
         for first, count in zip(homes, interviews, strict=True)
     ]
     sample = people.loc[np.concatenate(rows)].drop(columns="telehealth")
@@ -221,7 +224,7 @@ def _probability_sample(people: pd.DataFrame, size: int, generator: np.random.Ge
 
 
 def _opt_in_sample(people: pd.DataFrame, size: int, generator: np.random.Generator) -> pd.DataFrame:
-    sample = people.loc[_draw(people["opt_in_score"], size, generator)]
+    sample = people.loc[draw(people["opt_in_score"], size, generator)]
     return _interviewed(sample.drop(columns=["stratum", "neighbourhood"]), "respondent_id", 0.06, generator)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from svyblend.cli.output import AsJson, WorkerCount, messages, plain, print_table, say
+from svyblend.cli.output import AsJson, WorkerCount, messages, plain, print_json, print_table, say
 from svyblend.cli.run import run_and_report
 from svyblend.warehouse.runs import Run
 
@@ -15,10 +15,15 @@ def demo(
     directory: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write it.")] = Path(
         "svyblend-demo"
     ),
+    waves: Annotated[
+        bool, typer.Option("--waves", help="Write the tutorial's two waves of data instead, and run nothing.")
+    ] = False,
     workers: WorkerCount = None,
     as_json: AsJson = False,
 ) -> None:
     """Write an example study with synthetic data, run it, and show the true values beside the estimates."""
+    if waves:
+        return _write_waves(directory, as_json)
     from svyblend.demo import make_demo
 
     study = make_demo().write(directory)
@@ -28,6 +33,16 @@ def demo(
         _print_truth(run, directory / "truth.csv")
         say(f"\nNext, open {run.directory / 'report.html'}")
         say(f"or edit the study and run it again: svyblend run {shlex.quote(str(study))}")
+
+
+def _write_waves(directory: Path, as_json: bool) -> None:
+    from svyblend.demo_waves import write_waves
+
+    files = write_waves(directory)
+    if as_json:
+        print_json({"files": [path.absolute() for path in files]})
+    else:
+        say("\n  ".join(["Wrote two waves of synthetic data:", *map(str, files)]))
 
 
 def _print_truth(run: Run, truth: Path) -> None:
