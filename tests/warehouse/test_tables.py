@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from svyblend.files.read import read_file
 from svyblend.warehouse.frames import table_hash
 from svyblend.warehouse.reader import DamagedTable, StoredTables
 from svyblend.warehouse.writer import Warehouse
@@ -76,3 +77,18 @@ def test_an_edited_table_is_refused(stored, edit):
         assert len(read["slice"]) == 2
         with pytest.raises(DamagedTable, match="full"):
             read["full"]
+
+
+def test_whatever_a_parquet_file_holds_can_be_stored(tmp_path):
+    odd = {
+        "duration": pd.to_timedelta([5, None], "s"),
+        "band": pd.interval_range(0, 2),
+        "month": pd.period_range("2020", periods=2, freq="M"),
+        "half": np.array([1, 2], np.float16),
+        "zoned": pd.to_datetime(["2020-01-01", None]).tz_localize("America/Chicago"),
+    }
+    pd.DataFrame(odd).to_parquet(tmp_path / "odd.parquet")
+    frame, _ = read_file(tmp_path / "odd.parquet")
+    with Warehouse(tmp_path / "warehouse.duckdb") as warehouse:
+        warehouse.write("ingest", {"raw": frame})
+        pd.testing.assert_frame_equal(warehouse.read("raw"), frame)

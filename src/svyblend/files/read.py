@@ -85,7 +85,10 @@ def _read_parquet(path: Path) -> pd.DataFrame:
         frame = file.read().to_pandas()
     frame = frame.reset_index(drop=not any(frame.index.names) or frame.index.name in frame.columns)
     frame.columns = [str(name) for name in frame.columns]
-    # Lists, decimals and the like would not come back from storage as they went in.
-    for name in frame.columns[frame.dtypes == "object"]:
-        frame[name] = frame[name].map(cell_text, na_action="ignore").astype("str")
+    # Lists, decimals, durations and the like would not come back from storage as they went in.
+    for name, dtype in frame.dtypes.items():
+        if dtype == "float16":
+            frame[name] = frame[name].astype(float)
+        elif dtype.kind in "mO" and not isinstance(dtype, pd.StringDtype | pd.CategoricalDtype):
+            frame[name] = frame[name].astype(object).map(cell_text, na_action="ignore").astype("str")
     return frame
