@@ -70,10 +70,7 @@ def _print_plan(plan: "Plan") -> None:
         print_table([name.capitalize() for name in changes], rows, title="Changes made to the data", left=4)
     print_table(
         ["Stage", "Would be", "Why"],
-        (
-            [each.name, _ACTIONS[each.action], because(_reasons(each))]
-            for each in plan.stages
-        ),
+        ([each.name, _ACTIONS[each.action], because(_reasons(each))] for each in plan.stages),
         title="The next run",
         left=3,
     )
