@@ -8,7 +8,8 @@ from scipy.special import expit
 
 from svyblend.errors import InputError, Problem
 from svyblend.methods.arrays import Floats
-from svyblend.methods.design import Design, NewtonSystem
+from svyblend.methods.design import Design
+from svyblend.methods.newton import NewtonSystem
 
 Distance = Literal["raking", "linear", "logit"]
 TOLERANCE = 1e-10
@@ -76,20 +77,18 @@ def calibrate(
     respond = _Response(start, distance, bounds, ratios)
     coefficients, multipliers = np.zeros(design.width), np.zeros(len(start))
     weights, slopes = respond(multipliers)
-    system, scale, last_error, last_move, last_gaps = None, None, np.inf, None, targets
+    system = design.newton_system(slopes, slack)
+    scale = np.sqrt(system.diagonal * start.sum()) + np.abs(targets) + 1e-300
+    last_error, last_move, last_gaps = np.inf, None, targets
     history: list[tuple[Floats, Floats, float]] = []
     for _ in range(MOST_STEPS):
         gaps = targets - design.totals(weights) - slack * coefficients
-        if scale is None:
-            hessian = design.gram(slopes)
-            scale = np.sqrt((np.diagonal(hessian) + slack) * start.sum()) + np.abs(targets) + 1e-300
-            system = NewtonSystem(hessian + np.diag(slack))
         error = np.abs(gaps / scale).max()
         if error < TOLERANCE:
             return weights
         # A Hessian costs as much as many steps, so it is kept for as long as it makes good ones.
-        if system is None or error > 0.5 * last_error:
-            system, history = NewtonSystem(design.gram(slopes) + np.diag(slack)), []
+        if error > 0.5 * last_error:
+            system, history = design.newton_system(slopes, slack), []
         elif last_move is not None and (bend := last_move @ (last_gaps - gaps)) > 0:
             history.append((last_move, last_gaps - gaps, float(bend)))
         step, last_error, last_gaps = _corrected_step(system, history, gaps), error, gaps

@@ -1,12 +1,15 @@
 """Sparse design matrices, and the three products that Newton's method needs from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from svyblend.methods.arrays import Floats, Ints, Kind, compiled
+from svyblend.methods.newton import NewtonSystem
+
+_DENSE_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Design:
     columns: Ints
     values: Floats
     width: int
+    widest: range
+    """The widest block's columns. No row has two of them, so their part of a Hessian is diagonal."""
 
     @classmethod
     def of(cls, blocks: Sequence[Block]) -> "Design":
@@ -47,19 +52,20 @@ class Design:
             counts[1:] += block.codes >= 0
         starts = np.cumsum(counts)
         columns, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1])
-        cursor, width = starts[:-1].copy(), 0
+        cursor, width, widest = starts[:-1].copy(), 0, range(0)
         for block in blocks:
             filling = np.ones(rows) if block.values is None else np.array(block.values, np.float64)
             _fill(block.codes.astype(np.int32), filling, width, cursor, columns, values)
+            widest = max(widest, range(width, width + block.width), key=len)
             width += block.width
-        return cls(starts, columns, values, width)
+        return cls(starts, columns, values, width, widest)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
 
     def slice(self, start: int, stop: int) -> "Design":
         """These rows, without a copy."""
-        return Design(self.starts[start : stop + 1], self.columns, self.values, self.width)
+        return replace(self, starts=self.starts[start : stop + 1])
 
     def dot(self, coefficients: Floats) -> Floats:
         return _dot(self.starts, self.columns, self.values, coefficients)
@@ -68,7 +74,23 @@ class Design:
         return _totals(self.starts, self.columns, self.values, weights, self.width)
 
     def gram(self, weights: Floats) -> Floats:
-        return _gram(self.starts, self.columns, self.values, weights, self.width)
+        upper = self._upper_gram(weights)
+        return upper + np.triu(upper, 1).T
+
+    def newton_system(self, weights: Floats, ridge: Floats) -> NewtonSystem:
+        """The Gram matrix with the ridge on its diagonal, ready to solve."""
+        return NewtonSystem(self._upper_gram(weights), ridge, self.widest)
+
+    def _upper_gram(self, weights: Floats) -> Floats:
+        gram = np.zeros((self.width, self.width))
+        # BLAS does ten times the products in the same time, so it wins once a third of the entries are filled.
+        if self.width < 32 or 3 * (self.starts[-1] - self.starts[0]) < len(self) * self.width:
+            _add_gram(self.starts, self.columns, self.values, weights, gram)
+            return gram
+        for start in range(0, len(self), _DENSE_ROWS):
+            rows = self.slice(start, start + _DENSE_ROWS).to_sparse().toarray()
+            gram += (rows.T * weights[start : start + _DENSE_ROWS]) @ rows
+        return np.triu(gram)
 
     def grouped_totals(self, groups: Ints, count: int, weights: Floats) -> Floats:
         """Totals by group, column and column of `weights`. Rows of group -1 are left out."""
@@ -81,20 +103,6 @@ class Design:
         used = slice(self.starts[0], self.starts[-1])
         parts = (self.values[used], self.columns[used].astype(np.int32), self.starts - self.starts[0])
         return sparse.csr_array(parts, shape=(len(self), self.width))
-
-
-class NewtonSystem:
-    """A factored Hessian. A trace of ridge lets it solve when columns repeat one another."""
-
-    def __init__(self, hessian: Floats) -> None:
-        diagonal = np.diagonal(hessian)
-        self._scale = np.where(diagonal > 0, 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1)), 0)
-        scaled = hessian * self._scale[:, None] * self._scale
-        np.fill_diagonal(scaled, 1 + 1e-10)
-        self._factor = linalg.cho_factor(scaled, lower=True, overwrite_a=True, check_finite=False)[0]
-
-    def solve(self, right: Floats) -> Floats:
-        return self._scale * linalg.lapack.dpotrs(self._factor, self._scale * right, lower=True)[0]
 
 
 def intercept(rows: int) -> Block:
@@ -175,8 +183,7 @@ def _totals(starts: Ints, columns: Ints, values: Floats, weights: Floats, width:
 
 
 @compiled
-def _gram(starts: Ints, columns: Ints, values: Floats, weights: Floats, width: int) -> Floats:
-    gram = np.zeros((width, width))
+def _add_gram(starts: Ints, columns: Ints, values: Floats, weights: Floats, gram: Floats) -> None:
     for row in range(len(starts) - 1):
         if weights[row] == 0:
             continue
@@ -185,10 +192,6 @@ def _gram(starts: Ints, columns: Ints, values: Floats, weights: Floats, width: i
             weighted, line = values[entry] * weights[row], gram[columns[entry]]
             for other in range(entry, last):
                 line[columns[other]] += weighted * values[other]
-    for line_index in range(width):
-        for column in range(line_index):
-            gram[line_index, column] = gram[column, line_index]
-    return gram
 
 
 @compiled

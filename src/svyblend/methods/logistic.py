@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from svyblend.errors import CheckError, Problem
 from svyblend.methods.arrays import Floats
-from svyblend.methods.design import Design, NewtonSystem
+from svyblend.methods.design import Design
 
 MOST_STEPS = 200
 
@@ -36,8 +36,7 @@ def fit_logistic(
     for _ in range(MOST_STEPS):
         fitted = expit(linear)
         gradient = design.totals(weights * (response - fitted)) - penalty * coefficients
-        hessian = design.gram(weights * fitted * expit(-linear)) + np.diag(penalty)
-        step = NewtonSystem(hessian).solve(gradient)
+        step = design.newton_system(weights * fitted * expit(-linear), penalty).solve(gradient)
         if gradient @ step <= enough:
             return coefficients + step
         for _ in range(60):

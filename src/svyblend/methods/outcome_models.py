@@ -8,7 +8,7 @@ import xgboost
 from scipy.special import expit
 
 from svyblend.methods.arrays import Floats, Ints, Kind
-from svyblend.methods.design import Design, Encoder, NewtonSystem, intercept
+from svyblend.methods.design import Design, Encoder, intercept
 from svyblend.methods.logistic import fit_logistic
 
 FOLDS = 4
@@ -88,7 +88,7 @@ class OutcomeModeller:
                     fit_logistic(design, response, weights, penalty, fits[-1] if fits else None, 1e-3)
                 )
             else:
-                system = NewtonSystem(design.gram(weights) + np.diag(penalty))
+                system = design.newton_system(weights, penalty)
                 fits.append(system.solve(design.totals(weights * response)))
         return fits
 

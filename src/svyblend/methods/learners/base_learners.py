@@ -1,7 +1,7 @@
 """The small penalised least-squares models among which componentwise boosting chooses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, optimize, sparse
@@ -50,7 +50,7 @@ class Smoother:
         """One block gets a ridge if it has more than `FREEDOM` columns in use; several are a P-spline."""
         design, shares = Design.of(blocks), weights / weights.sum()
         if len(blocks) == 1:
-            squares = Design(design.starts, design.columns, design.values**2, design.width)
+            squares = replace(design, values=design.values**2)
             gram, penalty, freedom = squares.totals(shares), np.ones(design.width), FREEDOM
             basis = sparse.eye_array(design.width, format="csr")
         else:

@@ -4,7 +4,7 @@ Refitting at every cut is what makes model-based trees slow. One pass gives, for
 that a Newton step from a nearby fit would reach; only the cuts that promise most are then fitted exactly.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
@@ -31,7 +31,11 @@ class Rows:
     def take(self, rows: Ints) -> "Rows":
         design = self.design
         starts, columns, values = _take(design.starts, design.columns, design.values, rows)
-        return Rows(Design(starts, columns, values, design.width), self.member[rows], self.weights[rows])
+        return Rows(
+            replace(design, starts=starts, columns=columns, values=values),
+            self.member[rows],
+            self.weights[rows],
+        )
 
     def halves(self, end: int) -> tuple["Rows", "Rows"]:
         return self._slice(0, end), self._slice(end, len(self.member))
