@@ -28,6 +28,8 @@ from svyblend.stages.settings import VarianceSettings
 from svyblend.tables import ROW_KEY
 
 CHUNK_SIZE = 25
+MOST_CHUNK_CELLS = 10_500_000
+"""Each worker holds a chunk, so long files get smaller ones."""
 _NOT_REUSED = {"raked_weights", "pseudo_weights", "coverage"}
 
 
@@ -56,9 +58,10 @@ class Replicates(ChunkedStage[ReplicateSettings]):
     def compute(self, tables: Tables) -> Outputs:
         variance, replication = self.settings.variance, self.replication(tables)
         numbers = range(len(replication.scales))
+        size = max(1, min(self._chunk_size, MOST_CHUNK_CELLS // len(tables["respondents"])))
         scales = {
             "replicate": [f"replicate_{number + 1}" for number in numbers],
-            "chunk": [f"{number // self._chunk_size + 1:03}" for number in numbers],
+            "chunk": [f"{number // size + 1:03}" for number in numbers],
             "method": variance.method,
             "scale": replication.scales,
             "degrees_of_freedom": variance.degrees_of_freedom or max(replication.degrees_of_freedom, 1),
