@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from svyblend.report.blocks import Column, Section, column, listing, text
-from svyblend.report.estimates import OUTCOME, Row, in_units
+from svyblend.report.estimates import FEWEST_RESPONDENTS, OUTCOME, Row, in_units
 from svyblend.report.formats import count, fixed, percent, quoted, series
 from svyblend.stages.base import Tables
 from svyblend.study import Study
@@ -17,16 +17,17 @@ MOST_NAMED = 4
 
 def _gaps(tables: Tables) -> pd.DataFrame:
     """The clearest bias first."""
-    gaps = tables["outcome_shares"].sort_values("z", key=abs, ascending=False, kind="stable")
-    return gaps.assign(se=gaps["gap"] / gaps["z"], estimate=gaps["target"])
+    gaps = tables["outcome_shares"].merge(tables["vendors"], on="vendor")
+    gaps = gaps.sort_values("z", key=abs, ascending=False, kind="stable")
+    shown = gaps["z"].where(gaps["n"] >= FEWEST_RESPONDENTS)
+    return gaps.assign(se=gaps["gap"] / gaps["z"], z=shown, estimate=gaps["target"])
 
 
 def vendor_summary(tables: Tables) -> pd.DataFrame:
     """A row a vendor, with the outcome on which its bias is clearest. Empty unless vendors were judged."""
     if "vendors" not in tables:
         return pd.DataFrame()
-    vendors = tables["vendors"].rename(columns={"n": "rows"})
-    return vendors.merge(_gaps(tables).drop_duplicates("vendor"), on="vendor")
+    return _gaps(tables).drop_duplicates("vendor").sort_values("vendor")
 
 
 def _clearest(row: Row) -> str:
@@ -41,7 +42,7 @@ VENDOR_COLUMNS = [
     text("Vendor", "vendor"),
     Column("Clearest gap", _clearest, "text"),
     *_GAP,
-    column("Rows", "rows", count),
+    column("Rows", "n", count),
     column("Share of the blend", "share", lambda share: percent(share, 0)),
 ]
 

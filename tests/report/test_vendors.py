@@ -1,0 +1,18 @@
+import numpy as np
+
+from svyblend.report.formats import ABSENT
+from svyblend.report.vendors import vendor_sentences, vendors_section
+
+
+def test_a_skewed_vendor_is_named_and_a_tiny_one_is_withheld(blend):
+    def add_vendors(probability, opt_in, study):
+        opt_in["vendor"] = ["Tiny"] * 3 + list(np.resize(["Fair", "Skewed"], len(opt_in) - 3))
+        opt_in.loc[opt_in["vendor"] == "Skewed", "sleep_hours"] += 2
+        study["nonprobability"]["vendor"] = "vendor"
+
+    result = blend(change=add_vendors)
+    assert next(vendor_sentences(result.tables)).startswith("The vendor “Skewed” is biased on “sleep_hours”")
+    summary, gaps = vendors_section(result.study, result.tables).blocks
+    assert [row[0] for row in summary.rows] == ["Fair", "Skewed", "Tiny"]
+    assert summary.rows[1][1] == "sleep_hours" and 1.7 < float(summary.rows[1][2]) < 2.3
+    assert {cell for row in gaps.rows if row[2] == "Tiny" for cell in row[3:6]} == {ABSENT}
