@@ -120,10 +120,6 @@ def test_a_threshold_stops_reused_tables_too_until_it_is_waived(command, earlier
     assert "Waived: An oversample." in json.dumps(manifests(tmp_path)[-1]["checks"])
 
 
-def fail_quoting_data():
-    raise KeyError(f"{MARKER}-unexpected")
-
-
 def test_respondents_values_reach_neither_prefect_nor_logs(command, server, tmp_path):
     study = small_study(tmp_path, replicates=0)
     answers = pd.read_csv(tmp_path / "opt_in.csv", dtype=str)
@@ -133,7 +129,13 @@ def test_respondents_values_reach_neither_prefect_nor_logs(command, server, tmp_
     runs = [command("run", study, "--json").wait(0)]
     weights = pd.read_csv(tmp_path / "runs" / runs[0].json["run_id"] / "weights.csv")
     assert weights["id"].iloc[-1].startswith(f"'={MARKER}")
-    runs.append(command("run", study, "--json", before=(on_storing, "covariates", fail_quoting_data)).wait(1))
+    fail_quoting_data = (
+        on_storing,
+        "covariates",
+        {}.pop,
+        f"{MARKER}-unexpected",
+    )  # A KeyError with the text.
+    runs.append(command("run", study, "--json", before=fail_quoting_data).wait(1))
 
     answers.loc[1, ["respondent_id", "hours_online"]] = answers.loc[0, "respondent_id"], f"{MARKER}-number"
     answers.to_csv(tmp_path / "opt_in.csv", index=False)
