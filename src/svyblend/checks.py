@@ -89,7 +89,7 @@ ADVICE = {
     "uncovered_share": "The opt-in sample lacks part of the population; see the table coverage.",
     "missing_share": "Check the variable's coding, or drop it.",
     "departure": "The opt-in sample is biased in a way that the covariates do not explain. "
-    "The method auto allows for that, unless a tight cap forces weight onto it.",
+    "Use the method auto; if you do, look for a tight cap or wild values.",
 }
 
 

@@ -105,7 +105,7 @@ TABLES = (
         "residual_variances",
         "composite",
         "For `auto`: each outcome's residual variance, the clusters' effect on it, and its bias draw's terms.",
-        "outcome level variance cluster_effect draw_centre draw_scale",
+        "outcome level probability_variance variance cluster_effect draw_centre draw_scale",
     ),
     _table(
         "cell_moments",

@@ -113,3 +113,10 @@ def test_an_outcome_may_be_a_covariate_or_a_constant():
     result = weigh(probability, opt_in, mixed_study("auto", 10, outcomes=outcomes))
     assert overall(result, "sex", "female")["estimate"] == pytest.approx(31126 / 60000)
     assert (overall(result, "same")["estimate"], overall(result, "zero")["estimate"]) == (1, 0)
+
+
+def test_wild_opt_in_numbers_do_not_drag_the_blend():
+    probability, opt_in = sample(1, 500), sample(2, 1000)
+    opt_in.loc[:14, "y0"] += np.linspace(20, 60, 15)
+    found = overall(blend(probability, opt_in, variance={"replicates": 20}), "y0")
+    assert abs(found["estimate"] - found["probability_estimate"]) < 0.5 * found["probability_se"]

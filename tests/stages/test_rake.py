@@ -49,7 +49,7 @@ def test_crossed_margin():
 
 def test_cap_too_low_names_the_level_and_its_reach():
     sample = rows(age=["old"] + ["young"] * 9, w=1)
-    with pytest.raises(InputError, match=r"'old' has a target of 50, but the most it can reach is 20"):
+    with pytest.raises(InputError, match=r"'old' has a target of 50.00, but the most it can reach is 20.00"):
         raked(sample, targets={"age": {"old": 50, "young": 50}}, cap=2)
 
 

@@ -168,12 +168,12 @@ class Raker:
             if most[slot] == 0:
                 limit, hint = "no row in it has any weight", "Merge the level with another."
             elif most[slot] < targets[slot]:
-                limit = f"the most it can reach is {most[slot]:,.6g}"
+                limit = f"the most it can reach is {most[slot]:,.2f}"
                 hint = "Raise the cap or the upper bound, or merge the level with another."
             else:
-                limit = f"the least it can reach is {least[slot]:,.6g}"
+                limit = f"the least it can reach is {least[slot]:,.2f}"
                 hint = "Lower the floor or the lower bound, or merge the level with another."
-            message = f"The level {level!r} has a target of {targets[slot]:,.6g}, but {limit}."
+            message = f"The level {level!r} has a target of {targets[slot]:,.2f}, but {limit}."
             yield Problem("level-out-of-reach", message, hint, column=margin.name)
 
     def _slot_sums(self, values: Floats) -> np.ndarray:

@@ -22,7 +22,7 @@ def probability_clusters(tables: Tables, single_psu: Literal["error", "merge", "
         raise InputError(
             Problem(
                 "single-psu",
-                f"{np.count_nonzero(clusters.sizes == 1)} of the strata have a single PSU, which gives no variance.",
+                f"A stratum with a single PSU gives no variance. Such strata: {np.count_nonzero(clusters.sizes == 1)}.",
                 'Merge them with similar strata, or set single_psu = "merge" or "certainty" under [variance].',
                 file="probability",
                 count=int(alone.sum()),

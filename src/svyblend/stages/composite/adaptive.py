@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from svyblend.errors import InputError, Problem
+from svyblend.methods.arrays import Floats
 from svyblend.methods.raking import Raker
 from svyblend.methods.shrinkage import BiasDraws
 from svyblend.stages.base import Outputs, Tables, Weigher, Weights
@@ -41,21 +42,13 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
         """Each outcome's variance about its prediction, and how much the clusters inflate it."""
         weights, columns = Weights.of_full_sample(tables), _shared_columns(tables)
         count = len(weights.raked)
-        # A row's part in the variance of a mean goes with its squared weight.
-        parts = np.concatenate([own**2 / (own @ own) for own in (weights.raked, weights.pseudo)])
-        variances, deviations = [], np.zeros((len(columns), count))
+        deviations, spreads = np.zeros((len(columns), count)), np.empty((len(columns), 2))
         for index, column in enumerate(columns):
-            residuals = column.values() - column.predictions(tables)
-            answered = ~np.isnan(residuals)
-            for rows, own in ((slice(count), weights.raked), (slice(count, None), weights.pseudo)):
-                residuals[rows] -= np.nansum(own * residuals[rows]) / (own @ answered[rows] or 1)
-            residuals[~answered] = 0
-            variances.append(
-                max(parts @ residuals**2 / (parts @ answered), 1e-6 * np.nanvar(column.values())) or 1
-            )
-            deviations[index] = weights.raked * residuals[:count]
+            deviations[index], spreads[index] = _residual_spreads(tables, column, weights)
         table = _named(columns).assign(
-            variance=np.array(variances, float), cluster_effect=cluster_effects(tables, deviations)
+            probability_variance=spreads[:, 0],
+            variance=spreads[:, 1],
+            cluster_effect=cluster_effects(tables, deviations),
         )
         draws = self._draws(tables, len(columns))
         table["draw_centre"] = draws.signed_sums(weights.factors[count:])[: len(columns)]
@@ -106,6 +99,24 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
                 chosen.append(variable)
                 room -= len(variable.levels) * columns
         return chosen
+
+
+def _residual_spreads(tables: Tables, column: Modelled, weights: Weights) -> tuple[Floats, Floats]:
+    """The probability rows' weighted residuals, and the residual variance of each sample.
+
+    Pooling steadies the variances. But wild numbers in the opt-in sample must not make the probability
+    sample look imprecise, so a number's variance there is at most twice its own.
+    """
+    values = column.values()
+    residuals, count, own_variances = values - column.predictions(tables), len(weights.raked), []
+    for own, part in ((weights.raked, residuals[:count]), (weights.pseudo, residuals[count:])):
+        answered = ~np.isnan(part)
+        part[:] = np.nan_to_num(part - np.nansum(own * part) / (own @ answered or 1))
+        # A row's part in the variance of a mean goes with its squared weight.
+        own_variances.append(own**2 @ part**2 / (own**2 @ answered or 1))
+    pooled = max(np.mean(own_variances), 1e-6 * np.nanvar(values)) or 1.0
+    probability = pooled if column.level is not None else np.clip(2 * own_variances[0], 1e-6 * pooled, pooled)
+    return weights.raked * residuals[:count], np.array([probability, 2 * pooled - probability])
 
 
 def _shared_columns(tables: Tables) -> list[Modelled]:

@@ -1,11 +1,13 @@
 """What every composite shares: the table of weights, and the invariants that it must keep."""
 
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
 from svyblend.errors import CheckError, Problem
 from svyblend.methods.arrays import Floats
+from svyblend.methods.calibration import NotConverged
 from svyblend.methods.raking import Rules
 from svyblend.methods.weighted import effective_size
 from svyblend.stages.base import Outputs, Tables, WeightingStage, Weights
@@ -31,6 +33,12 @@ class CompositeStage(WeightingStage[L]):
         """The cap and floor, for a `Raker` over all the rows."""
         return Rules(self.settings.cap, self.settings.floor)
 
+    def compute(self, tables: Tables) -> Outputs:
+        try:
+            return super().compute(tables)
+        except NotConverged as error:
+            raise NotConverged(*map(about_the_blend, error.problems)) from None
+
     def tabulate(self, tables: Tables, weights: Weights) -> Outputs:
         require_sound(weights)
         blank_raked, blank_pseudo = np.full(len(weights.pseudo), np.nan), np.full(len(weights.raked), np.nan)
@@ -43,6 +51,11 @@ class CompositeStage(WeightingStage[L]):
             weight=weights.final,
         )
         return {"weights": table}
+
+
+def about_the_blend(problem: Problem) -> Problem:
+    hint = f"{problem.hint} The blend's limits are under [composite], or else under [rake]."
+    return replace(problem, message=f"In the blend of both samples: {problem.message}", hint=hint)
 
 
 def effective_size_share(weights: Weights) -> float:

@@ -66,13 +66,10 @@ class Steering:
         )
         self._is_numeric = np.array([column.level is None for column in columns])
         self._held = held = tables["residual_variances"]
-        self._variances, self._cluster_effects = (
-            held["variance"].to_numpy(),
-            held["cluster_effect"].to_numpy(),
-        )
-        _, self._starts, levels = np.unique(
-            pd.factorize(held["outcome"])[0], return_index=True, return_counts=True
-        )
+        self._variances = held["variance"].to_numpy()
+        self._probability_ratios = (
+            held["probability_variance"] * held["cluster_effect"]
+        ).to_numpy() / self._variances
         self._draw_centres, self._draw_scales = held["draw_centre"].to_numpy(), held["draw_scale"].to_numpy()
         # An outcome's shares sum to 1, so k levels hold k - 1 observations.
         self._counts = np.repeat(np.maximum(levels - 1, 1) / levels, levels)
@@ -139,7 +136,7 @@ class Steering:
         )
 
     def _evidence(self, reference: _View, vendor: _View) -> _Evidence:
-        own, theirs = reference.inverse_sizes * self._cluster_effects[:, None], vendor.inverse_sizes
+        own, theirs = reference.inverse_sizes * self._probability_ratios[:, None], vendor.inverse_sizes
         unit = np.min(own[:, 0] + theirs[:, 0])
         own, theirs = own / unit, theirs / unit
         gaps, sampling = vendor.residual_means - reference.residual_means, own[:, 0] + theirs[:, 0]
