@@ -8,7 +8,7 @@ from svyblend.errors import Problem, SvyblendError
 from svyblend.methods.raking import Raker
 from svyblend.recipe import build_recipe
 from svyblend.stages.base import Stage, Tables
-from svyblend.stages.composite.base import CompositeStage
+from svyblend.stages.composite.base import CompositeStage, about_the_blend
 from svyblend.stages.rake import margins_of
 from svyblend.stages.replicates import Replicates
 from svyblend.stages.select import Select
@@ -20,7 +20,9 @@ def later_problems(study: Study, validated: Tables) -> Iterator[Problem]:
         try:
             _try_out(stage, validated)
         except SvyblendError as error:
-            yield from error.problems
+            yield from (
+                map(about_the_blend, error.problems) if isinstance(stage, CompositeStage) else error.problems
+            )
 
 
 def _try_out(stage: Stage, tables: Tables) -> None:

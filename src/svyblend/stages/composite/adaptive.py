@@ -115,7 +115,11 @@ def _residual_spreads(tables: Tables, column: Modelled, weights: Weights) -> tup
         # A row's part in the variance of a mean goes with its squared weight.
         own_variances.append(own**2 @ part**2 / (own**2 @ answered or 1))
     pooled = max(np.mean(own_variances), 1e-6 * np.nanvar(values)) or 1.0
-    probability = pooled if column.level is not None else np.clip(2 * own_variances[0], 1e-6 * pooled, pooled)
+    probability = (
+        pooled
+        if column.level is not None or not np.nanvar(values)
+        else np.clip(2 * own_variances[0], 1e-6 * pooled, pooled)
+    )
     return weights.raked * residuals[:count], np.array([probability, 2 * pooled - probability])
 
 

@@ -70,6 +70,8 @@ class Steering:
         self._probability_ratios = (
             held["probability_variance"] * held["cluster_effect"]
         ).to_numpy() / self._variances
+        outcomes = pd.factorize(held["outcome"])[0]
+        _, self._starts, levels = np.unique(outcomes, return_index=True, return_counts=True)
         self._draw_centres, self._draw_scales = held["draw_centre"].to_numpy(), held["draw_scale"].to_numpy()
         # An outcome's shares sum to 1, so k levels hold k - 1 observations.
         self._counts = np.repeat(np.maximum(levels - 1, 1) / levels, levels)
