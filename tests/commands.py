@@ -199,3 +199,11 @@ def standing_server(home):
         yield server
     finally:
         server.close()
+
+
+def fail(error, attempts):
+    """Raise the first time, and count every time."""
+    with attempts.open("a") as file:
+        file.write(".")
+    if attempts.read_text() == ".":
+        raise error

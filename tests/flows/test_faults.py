@@ -9,6 +9,7 @@ import pandas as pd
 from commands import (
     computed,
     eventually,
+    fail,
     kill_server,
     manifests,
     on_moving,
@@ -98,14 +99,6 @@ def test_a_private_server_dies_with_the_run_and_a_run_outlives_its_server(
     assert computed(manifests(tmp_path)[-1]) == ["publish"]
     assert (Path(alone.json["directory"]) / "weights.csv").read_bytes() == clean_files["weights.csv"]
     eventually(lambda: not server.still_running(), 20)
-
-
-def fail(error, attempts):
-    """Raise the first time, and count every time."""
-    with attempts.open("a") as file:
-        file.write(".")
-    if attempts.read_text() == ".":
-        raise error
 
 
 def test_only_an_io_error_is_retried(command, earlier, tmp_path):
