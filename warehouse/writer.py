@@ -30,15 +30,17 @@ class Warehouse:
 
     def write(self, stage: str, tables: Mapping[str, pd.DataFrame]) -> dict[str, str]:
         """Store all of these tables or none, and give their hashes."""
-        hashes = {}
+        hashes = {name: table_hash(frame) for name, frame in tables.items()}
+        layouts = [json.dumps(layout_of(frame)) for frame in tables.values()]
         limit_memory(self._connection, sum(len(frame.columns) for frame in tables.values()))
         with self._transaction():
             for name, frame in tables.items():
-                hashes[name] = table_hash(frame)
                 self._create(name, frame)
-                self._connection.execute(f"DELETE FROM {CATALOGUE} WHERE name = ?", [name])
-                row = [name, stage, hashes[name], json.dumps(layout_of(frame)), FORMAT]
-                self._connection.execute(f"INSERT INTO {CATALOGUE} VALUES (?, ?, ?, ?, ?)", row)
+            self._connection.execute(f"DELETE FROM {CATALOGUE} WHERE list_contains(?, name)", [list(tables)])
+            self._connection.execute(
+                f"INSERT INTO {CATALOGUE} SELECT unnest(?), ?, unnest(?), unnest(?), ?",
+                [list(tables), stage, list(hashes.values()), layouts, FORMAT],
+            )
         return hashes
 
     def _create(self, name: str, frame: pd.DataFrame) -> None:

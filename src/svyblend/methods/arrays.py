@@ -13,3 +13,4 @@ Kind = Literal["nominal", "ordinal", "numeric"]
 
 # Cached so that a second process does not compile again; without the GIL so that replicates share threads.
 compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+inlined = numba.njit(inline="always", error_model="numpy")

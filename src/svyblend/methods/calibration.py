@@ -7,13 +7,14 @@ import numpy as np
 from scipy.special import expit
 
 from svyblend.errors import InputError, Problem
-from svyblend.methods.arrays import Floats
+from svyblend.methods.arrays import Floats, compiled
 from svyblend.methods.design import Design
 from svyblend.methods.newton import NewtonSystem
 
 Distance = Literal["raking", "linear", "logit"]
 TOLERANCE = 1e-10
 MOST_STEPS = 300
+MOST_CORRECTIONS = 40
 LONGEST_STEP = 4.0
 
 
@@ -77,10 +78,9 @@ def calibrate(
     respond = _Response(start, distance, bounds, ratios)
     coefficients, multipliers = np.zeros(design.width), np.zeros(len(start))
     weights, slopes = respond(multipliers)
-    system = design.newton_system(slopes, slack)
-    scale = np.sqrt(system.diagonal * start.sum()) + np.abs(targets) + 1e-300
-    last_error, last_move, last_gaps = np.inf, None, targets
-    history: list[tuple[Floats, Floats, float]] = []
+    newton = _Corrected(design.newton_system(slopes, slack))
+    scale = np.sqrt(newton.system.diagonal * start.sum()) + np.abs(targets) + 1e-300
+    last_error, last_move, last_gaps = np.inf, coefficients, targets
     for _ in range(MOST_STEPS):
         gaps = targets - design.totals(weights) - slack * coefficients
         error = np.abs(gaps / scale).max()
@@ -88,10 +88,10 @@ def calibrate(
             return weights
         # A Hessian costs as much as many steps, so it is kept for as long as it makes good ones.
         if error > 0.5 * last_error:
-            system, history = design.newton_system(slopes, slack), []
-        elif last_move is not None and (bend := last_move @ (last_gaps - gaps)) > 0:
-            history.append((last_move, last_gaps - gaps, float(bend)))
-        step, last_error, last_gaps = _corrected_step(system, history, gaps), error, gaps
+            newton = _Corrected(design.newton_system(slopes, slack))
+        else:
+            newton.learn(last_move, last_gaps - gaps)
+        step, last_error, last_gaps = newton.step(gaps), error, gaps
         change = design.dot(step)
         descent, before = gaps @ step, weights @ change
         curvature = step @ (slack * step)
@@ -115,15 +115,36 @@ def calibrate(
     )
 
 
-def _corrected_step(
-    system: NewtonSystem, history: list[tuple[Floats, Floats, float]], gaps: Floats
-) -> Floats:
-    """Newton's step on an old Hessian, with the BFGS corrections of the moves made since."""
-    parts = []
-    for move, change, bend in reversed(history):
-        parts.append(move @ gaps / bend)
-        gaps = gaps - parts[-1] * change
-    step = system.solve(gaps)
-    for (move, change, bend), part in zip(history, reversed(parts), strict=True):
-        step += (part - change @ step / bend) * move
+class _Corrected:
+    """Newton's steps on an old Hessian, with the BFGS corrections of the moves made since."""
+
+    def __init__(self, system: NewtonSystem) -> None:
+        self.system, self._count = system, 0
+        self._moves, self._changes = np.empty((2, MOST_CORRECTIONS, len(system.diagonal)))
+
+    def learn(self, move: Floats, change: Floats) -> None:
+        if self._count < MOST_CORRECTIONS and move @ change > 0:
+            self._moves[self._count], self._changes[self._count] = move, change
+            self._count += 1
+
+    def step(self, gaps: Floats) -> Floats:
+        moves, changes = self._moves[: self._count], self._changes[: self._count]
+        rest, parts = _take_out(moves, changes, gaps)
+        return _put_back(moves, changes, parts, self.system.solve(rest))
+
+
+@compiled
+def _take_out(moves: Floats, changes: Floats, gaps: Floats) -> tuple[Floats, Floats]:
+    parts = np.empty(len(moves))
+    for index in range(len(moves) - 1, -1, -1):
+        parts[index] = (moves[index] * gaps).sum() / (moves[index] * changes[index]).sum()
+        gaps = gaps - parts[index] * changes[index]
+    return gaps, parts
+
+
+@compiled
+def _put_back(moves: Floats, changes: Floats, parts: Floats, step: Floats) -> Floats:
+    for index in range(len(moves)):
+        bend = (moves[index] * changes[index]).sum()
+        step = step + (parts[index] - (changes[index] * step).sum() / bend) * moves[index]
     return step

@@ -4,7 +4,7 @@ A first pass adds up 16-bit lower bounds, which the processor does for dozens of
 donors that the bounds cannot rule out get their exact distance.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -12,10 +12,10 @@ import numba
 import numpy as np
 import pandas as pd
 
-from svyblend.methods.arrays import Flags, Floats, Ints, Kind, compiled
+from svyblend.methods.arrays import Flags, Floats, Ints, Kind, compiled, inlined
 
 TIE = 1e-12
-_TILE = 256
+_LANES = 64
 _BUDGET = 30_000
 """The 16-bit units that all the variables' weights share."""
 
@@ -57,8 +57,8 @@ def nearest(recipients: Floats, donors: Floats, kinds: Sequence[Kind], weights: 
     donor_pattern, donors = _distinct(donors)
     units = weights * (_BUDGET / weights.sum())
     coarse_donors = _coarse(donors, nominal, units)
-    padded = np.zeros((len(kinds), -(-len(donors) // _TILE) * _TILE), np.int16)
-    padded[:, : len(donors)] = coarse_donors.T
+    padded = np.zeros((len(kinds) + 1, -(-len(donors) // _LANES) * _LANES), np.int16)
+    padded[:-1, : len(donors)] = coarse_donors.T
 
     def search(part: Floats) -> tuple[Floats, Ints, Ints]:
         return _search(part, _coarse(part, nominal, units), donors, padded, nominal, units)
@@ -120,11 +120,11 @@ def _coarse(rows: Floats, nominal: Flags, units: Floats) -> Ints:
     return coarse
 
 
-@compiled
-def _distance(recipient: Floats, donor: Floats, units: Floats) -> float:
+@inlined
+def _distance(recipients: Floats, row: int, donors: Floats, donor: int, units: Floats) -> float:
     total, counted = 0.0, 0.0
     for variable in range(len(units)):
-        difference = abs(recipient[variable] - donor[variable])
+        difference = abs(recipients[row, variable] - donors[donor, variable])
         if not np.isnan(difference):
             # Different codes are at least 1 apart, and scaled numbers at most 1.
             total += units[variable] * min(difference, 1.0)
@@ -133,18 +133,36 @@ def _distance(recipient: Floats, donor: Floats, units: Floats) -> float:
 
 
 @compiled
-def _add_mismatches(bounds: Ints, column: Ints, code: np.int16, unit: np.int16) -> None:
-    for donor in range(len(bounds)):
-        differs = (column[donor] != code) & (column[donor] >= 0)
-        bounds[donor] = np.int16(bounds[donor] + (unit if differs else np.int16(0)))
+def _mismatch(other: np.int16, code: np.int16, unit: np.int16) -> np.int16:
+    return unit if (other != code) & (other >= 0) else np.int16(0)
 
 
 @compiled
-def _add_differences(bounds: Ints, column: Ints, value: np.int16) -> None:
-    for donor in range(len(bounds)):
-        other = column[donor]
-        difference = np.int16(max(other, value) - min(other, value))
-        bounds[donor] = np.int16(bounds[donor] + (difference if other >= 0 else np.int16(0)))
+def _difference(other: np.int16, value: np.int16, unit: np.int16) -> np.int16:
+    return np.int16(abs(np.int16(other - value))) if (other >= 0) & (unit > 0) else np.int16(0)
+
+
+@inlined
+def _add_terms(
+    term: Callable, bounds: Ints, columns: Ints, variables: Ints, values: Ints, units: Ints
+) -> None:
+    """Four variables a pass, which spares three trips of the bounds through memory."""
+    for first in range(0, len(variables), 4):
+        a, b, c, d = variables[first], variables[first + 1], variables[first + 2], variables[first + 3]
+        of_a, of_b, of_c, of_d = values[a], values[b], values[c], values[d]
+        by_a, by_b, by_c, by_d = units[a], units[b], units[c], units[d]
+        for donor in range(len(bounds)):
+            first_two = term(columns[a, donor], of_a, by_a) + term(columns[b, donor], of_b, by_b)
+            bounds[donor] += (
+                first_two + term(columns[c, donor], of_c, by_c) + term(columns[d, donor], of_d, by_d)
+            )
+
+
+@compiled
+def _in_fours(chosen: Flags) -> Ints:
+    """The chosen variables, filled up with the blank one that comes after the last."""
+    variables = np.flatnonzero(chosen)
+    return np.append(variables, np.full(-len(variables) % 4, len(chosen)))
 
 
 @compiled
@@ -153,39 +171,37 @@ def _search(
 ) -> tuple[Floats, Ints, Ints]:
     distances, counts = np.empty(len(recipients)), np.empty(len(recipients), np.int64)
     found = [np.int64(0) for _ in range(0)]
-    bounds, least = np.empty(columns.shape[1], np.int16), np.empty(columns.shape[1] // _TILE, np.int16)
-    tiles = bounds.reshape(-1, _TILE)
+    bounds, least = np.empty(columns.shape[1], np.int16), np.empty(_LANES, np.int16)
+    lanes = bounds.reshape(-1, _LANES)
     candidates, exact = np.empty(len(donors), np.int64), np.empty(len(donors))
+    codes, numbers, rounding = _in_fours(nominal), _in_fours(~nominal), 1 + np.count_nonzero(~nominal)
+    values, own_units = np.zeros(len(columns), np.int16), np.zeros(len(columns), np.int16)
     for row in range(len(recipients)):
-        bounds[:] = 0
-        answered, rounding = 0.0, 1.0
+        answered = 0.0
         for variable in range(len(units)):
-            value = coarse[row, variable]
-            if value < 0:
-                continue
-            answered += units[variable]
-            if nominal[variable]:
-                _add_mismatches(bounds, columns[variable], value, np.int16(units[variable]))
-            else:
-                _add_differences(bounds, columns[variable], value)
-                rounding += 1
-        bounds[len(donors) :] = 32767
-        for tile in range(len(tiles)):
-            smallest = np.int16(32767)
-            for place in range(_TILE):
-                smallest = min(smallest, tiles[tile, place])
-            least[tile] = smallest
-        tile = int(least.argmin())
-        best = _distance(recipients[row], donors[tile * _TILE + tiles[tile].argmin()], units)
+            values[variable] = coarse[row, variable]
+            own_units[variable] = units[variable] * (values[variable] >= 0)
+            answered += units[variable] * (values[variable] >= 0)
+        bounds[:] = 0
+        _add_terms(_mismatch, bounds, columns, codes, values, own_units)
+        _add_terms(_difference, bounds, columns, numbers, values, own_units)
+        for donor in range(len(donors), len(bounds)):
+            bounds[donor] = 32767
+        least[:] = 32767
+        for step in range(len(lanes)):
+            for lane in range(_LANES):
+                least[lane] = min(least[lane], lanes[step, lane])
+        likeliest = int(least.argmin())
+        while bounds[likeliest] != least[likeliest % _LANES]:
+            likeliest += _LANES
+        best = _distance(recipients, row, donors, likeliest, units)
         # A donor's gaps only shrink the divisor, so its bound over `answered` is at most its distance.
         limit, count = int(best * answered + rounding), 0
-        for tile in range(len(tiles)):
-            if least[tile] > limit:
-                continue
-            for place in range(_TILE):
-                if tiles[tile, place] <= limit:
-                    candidates[count] = tile * _TILE + place
-                    exact[count] = _distance(recipients[row], donors[candidates[count]], units)
+        for lane in range(_LANES):
+            for donor in range(lane, len(donors) * (least[lane] <= limit), _LANES):
+                if bounds[donor] <= limit:
+                    candidates[count] = donor
+                    exact[count] = _distance(recipients, row, donors, donor, units)
                     best = min(best, exact[count])
                     limit, count = int(best * answered + rounding), count + 1
         before = len(found)

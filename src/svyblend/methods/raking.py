@@ -261,26 +261,28 @@ def _sweep(slots: Ints, edges: Ints, masses: Floats, targets: Floats) -> tuple[F
     """Iterative proportional fitting: each cell's multiplier, and whether the margins are met."""
     if not len(slots):
         return np.ones(len(masses)), True
-    fitted, ratios, sums, before = masses.copy(), np.ones(len(targets)), np.zeros(len(targets)), slots[-1]
+    fitted, ratios, before = masses.copy(), np.ones(len(targets)), len(slots) - 1
+    # Four running sums a slot, so that a cell need not wait for the one before.
+    sums = np.zeros((len(targets), 4))
     for _ in range(MOST_SWEEPS):
         worst = 0.0
         for margin in range(len(slots)):
-            own = slots[margin]
             # One pass applies the last margin's ratios and adds up this one's totals.
             for cell in range(len(fitted)):
-                fitted[cell] *= ratios[before[cell]]
-                sums[own[cell]] += fitted[cell]
+                mass = fitted[cell] = fitted[cell] * ratios[slots[before, cell]]
+                sums[slots[margin, cell], cell & 3] += mass
             for slot in range(edges[margin], edges[margin + 1]):
-                if sums[slot] > 0:
-                    ratios[slot] = targets[slot] / sums[slot]
+                total = sums[slot, 0] + sums[slot, 1] + sums[slot, 2] + sums[slot, 3]
+                sums[slot, 0] = sums[slot, 1] = sums[slot, 2] = sums[slot, 3] = 0
+                if total > 0:
+                    ratios[slot] = targets[slot] / total
                     worst = max(worst, abs(ratios[slot] - 1))
                 elif targets[slot] > 0:
                     return fitted, False
-                sums[slot] = 0
-            before = own
-        if worst < 1e-10:
+            before = margin
+        if worst < 1e-9:
             for cell in range(len(fitted)):
-                fitted[cell] *= ratios[before[cell]] / max(masses[cell], 1e-300)
+                fitted[cell] *= ratios[slots[before, cell]] / max(masses[cell], 1e-300)
             return fitted, True
     return fitted, False
 

@@ -65,9 +65,10 @@ class GBMLearner(Learner):
             return
         stops, fits = self._stops(grid), self._separate_fits(grid)
         _, codes, cells = self._binned(covariates, member, weights)
-        run = Parallel(min(self.threads or -1, len(fits)), backend="threading", return_as="generator")
-        paths = run(delayed(clone(self).set_params(**fit)._boost)(codes, cells, stops) for fit in fits)
-        for fit, path in zip(fits, paths, strict=True):
+        run = Parallel(min(self.threads or -1, len(fits)), backend="threading", batch_size=1)
+        # A grid ends with its slowest fits, which should start first.
+        paths = run(delayed(clone(self).set_params(**fit)._boost)(codes, cells, stops) for fit in fits[::-1])
+        for fit, path in zip(fits, paths[::-1], strict=True):
             for stop, propensities in zip(stops, path, strict=True):
                 yield {**fit, self.nested: stop}, propensities[cells.of_row]
 
@@ -110,8 +111,7 @@ class GBMLearner(Learner):
             # XGBoost keeps the running sum of its trees' outputs, so the change tells the leaves apart for
             # free. Only if that shows too few leaves can rounding have merged two; then ask the tree itself.
             after = self.booster_.predict(matrix, output_margin=True, validate_features=False)
-            rounding = 4 * float(np.spacing(max(np.abs(before).max(), np.abs(after).max())))
-            outputs = _find_leaves(after - before, rounding, self.splits + 1, leaf)
+            outputs = _find_leaves(*_change(before, after), self.splits + 1, leaf)
             if len(outputs) <= self.splits:
                 outputs = _find_leaves(self._outputs(codes, tree), 0.0, self.splits + 1, leaf)
             steps = _newton_steps(leaf, len(outputs), gradients, curvatures, self.shrinkage)
@@ -127,7 +127,11 @@ class GBMLearner(Learner):
 
         types = ["c" if kind == "nominal" else "q" for kind in self._kinds_of(codes)]
         matrix = xgboost.QuantileDMatrix(
-            codes, missing=MISSING, feature_types=types, enable_categorical=True, nthread=1
+            codes,
+            missing=MISSING,
+            feature_types=types if "c" in types else None,
+            enable_categorical=True,
+            nthread=1,
         )
         settings = {
             "grow_policy": "lossguide",
@@ -155,6 +159,13 @@ class GBMLearner(Learner):
             _add_steps(self._outputs(codes, tree), outputs, steps, log_odds)
             if tree + 1 in stops:
                 yield expit(log_odds)
+
+
+@compiled
+def _change(before: Singles, after: Singles) -> tuple[Singles, float]:
+    """What a tree added, and how far rounding can have moved that."""
+    largest = max(np.abs(before).max(), np.abs(after).max())
+    return after - before, 4.0 * np.spacing(largest)
 
 
 @compiled
