@@ -98,12 +98,15 @@ def carry_out(
             recorder.take_inputs()
             from svyblend.flows.records import mend_records
             from svyblend.flows.weighting import run_flow
+            from svyblend.methods.arrays import start_compiler
             from svyblend.parallel import Workers
             from svyblend.tasks.job import Job
 
             pool = workers if isinstance(workers, Workers) else Workers(workers)
             with closing(job := Job(recorder, runs, pool, progress, trial=trial)):
                 server.connect()
+                # The flow's start is spent waiting for the server.
+                threading.Thread(target=start_compiler).start()
                 with suppress(Exception):  # Old records must never cost a new run.
                     mend_records(private=server.private is not None)
                 run_flow(job, server.answers)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from svyblend.methods.arrays import Flags, Floats, Ints, Kind, compiled, inlined
 
@@ -57,13 +58,16 @@ def nearest(recipients: Floats, donors: Floats, kinds: Sequence[Kind], weights: 
     donor_pattern, donors = _distinct(donors)
     units = weights * (_BUDGET / weights.sum())
     coarse_donors = _coarse(donors, nominal, units)
-    padded = np.zeros((len(kinds) + 1, -(-len(donors) // _LANES) * _LANES), np.int16)
+    shape = len(kinds) + 1, -(-len(donors) // _LANES) * _LANES
+    # Arrow's buffers start on a cache line, which the vector loads like.
+    padded: Ints = np.ndarray(shape, np.int16, pa.allocate_buffer(2 * shape[0] * shape[1]))
+    padded[:] = 0
     padded[:-1, : len(donors)] = coarse_donors.T
 
     def search(part: Floats) -> tuple[Floats, Ints, Ints]:
         return _search(part, _coarse(part, nominal, units), donors, padded, nominal, units)
 
-    pieces = min(len(recipients), 1 + len(recipients) * len(donors) // 4_000_000)
+    pieces = min(len(recipients), 1 + len(recipients) * len(donors) // 2_500_000)
     with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
         found = list(pool.map(search, np.array_split(recipients, pieces)))
     distances, counts, patterns = (np.concatenate(column) for column in zip(*found, strict=True))
