@@ -15,14 +15,14 @@ BIAS_RATIOS = np.r_[0.0, np.geomspace(0.25, 4.0**9, 41)]
 CHANCE_APART = 0.2
 
 
-def _prior(at_zero: float, centre: float, width: float) -> Floats:
-    """A mass at no bias; the rest is Cauchy in log τ²."""
-    density = 1 / (1 + (np.log(BIAS_RATIOS[1:] / centre) / width) ** 2)
-    return np.r_[at_zero, (1 - at_zero) * density / density.sum()]
+def _about(centre: float) -> Floats:
+    """Cauchy in log τ²."""
+    density = np.r_[0.0, 1 / (1 + np.log(BIAS_RATIOS[1:] / centre) ** 2)]
+    return density / density.sum()
 
 
-SHARED_PRIOR = _prior(0.6, 0.3, 1.0)
-APART_PRIOR = _prior(0.0, 4.0, 1.0)
+SHARED_PRIOR = 0.55 * (BIAS_RATIOS == 0) + 0.34 * _about(0.3) + 0.11 * _about(20.0)
+APART_PRIOR = _about(4.0)
 
 
 class Shrinkage(NamedTuple):
@@ -59,6 +59,12 @@ def unseen_share(posterior: Floats, probability_part: float) -> float:
     return float(probability_part * posterior @ (1 / (1 + BIAS_RATIOS)))
 
 
+def bias_allowance(squared_biases: Floats, scores: Floats) -> Floats:
+    """What to add to the variance for bias. It is greatest at the scores where bias is hardest to tell from
+    chance, and was set by simulation so that intervals hold their level both with such a bias and without."""
+    return 5 * scores**4 * np.exp(-(scores**2) / 1.5) * squared_biases
+
+
 def combine_vendors(shares: Floats) -> Floats:
     """Joint shares, from each vendor's share (a row) when blended with the probability sample alone."""
     precisions = shares / np.maximum(1 - shares, 1e-12)
@@ -71,7 +77,7 @@ def _normalised(logs: Floats) -> Floats:
 
 
 class BiasDraws:
-    """A draw for each outcome that is 0 in the full sample and has variance 1 over the replicates.
+    """A draw for each outcome that is 0 in the full sample and has, over the replicates, a variance of `rows`.
 
     Resampling alone cannot show a bias too small to detect. Each opt-in row gets a random outcome and sign, and
     a draw is the signed sum of its rows' factors, so the draws suit any replication scheme.

@@ -52,12 +52,16 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
         )
         draws = self._draws(tables, len(columns))
         table["draw_centre"] = draws.signed_sums(weights.factors[count:])[: len(columns)]
-        table["draw_scale"] = np.sqrt(np.maximum(draws.rows, 1))[: len(columns)]
+        table["draw_scale"] = 0.0
         groupings = self._groupings(tables, len(columns)) if columns else []
-        return {
+        held = {
             "residual_variances": table,
             "cell_moments": cell_moments(columns, groupings, len(weights.factors)),
         }
+        if columns:
+            allowances = Steering({**tables, **held}, columns, self.rules, draws).bias_allowances(weights)
+            table["draw_scale"] = allowances / np.sqrt(np.maximum(draws.rows, 1))
+        return held
 
     def weigher(self, tables: Tables) -> Weigher:
         columns, rows = _shared_columns(tables), len(tables["respondents"])

@@ -9,7 +9,7 @@ import pandas as pd
 from svyblend.methods.arrays import Floats
 from svyblend.methods.design import Block, Design
 from svyblend.methods.raking import Raker, Rules
-from svyblend.methods.shrinkage import BiasDraws, combine_vendors, opt_in_shares, unseen_share
+from svyblend.methods.shrinkage import BiasDraws, bias_allowance, combine_vendors, opt_in_shares, unseen_share
 from svyblend.methods.weighted import effective_size, per_copy
 from svyblend.stages.base import Outputs, Tables, Weights
 from svyblend.stages.clusters import vendor_rows
@@ -43,8 +43,8 @@ class _Evidence:
     gaps: Floats
     scores: Floats
     shares: Floats
-    biases: Floats
-    """The root mean square of the bias that each share lets in."""
+    squared_biases: Floats
+    """The mean square of the bias that each share lets in."""
     unseen_share: float
     leans: Floats
     """How much of a column's overall gap falls on each group."""
@@ -78,8 +78,7 @@ class Steering:
 
     def __call__(self, weights: Weights, notes: Outputs | None) -> Weights:
         count, factors = self._count, weights.factors
-        reference, by_vendor = self._view(weights.raked, factors[:count], 0), self._by_vendor(weights)
-        evidence = [self._evidence(reference, self._view(own, factors[count:], count)) for own in by_vendor]
+        reference, by_vendor, evidence = self._compare(weights)
         shares = combine_vendors(np.array([each.shares for each in evidence]))
         departure_shares = combine_vendors(np.array([each.departure_shares for each in evidence]))
         unseen = combine_vendors(np.array([each.unseen_share for each in evidence]))
@@ -87,9 +86,8 @@ class Steering:
             (shares[index] * each.gaps)[:, None] * each.leans + departure_shares[index] * each.departures
             for index, each in enumerate(evidence)
         )
-        draws = (self._draws.signed_sums(factors[count:]) - self._draw_centres) / self._draw_scales
-        biases = [each.biases * own / each.shares for each, own in zip(evidence, shares, strict=True)]
-        targets += (draws * np.linalg.norm(biases, axis=0))[:, None] * evidence[0].leans
+        draws = self._draws.signed_sums(factors[count:]) - self._draw_centres
+        targets += (draws * self._draw_scales)[:, None] * evidence[0].leans
 
         weights = replace(weights, pseudo=unseen @ by_vendor / unseen.sum())
         start = mix(weights, 1 - unseen.sum())
@@ -115,6 +113,19 @@ class Steering:
                 }
                 notes["vendors"] = pd.DataFrame({"vendor": list(self._vendors), **sizes, "share": unseen})
         return weights
+
+    def bias_allowances(self, weights: Weights) -> Floats:
+        """Each column's allowance for bias, as a standard deviation."""
+        evidence = self._compare(weights)[2]
+        alone = np.array([each.shares for each in evidence])
+        allowances = np.array([bias_allowance(each.squared_biases, each.scores) for each in evidence])
+        return np.sqrt((allowances * (combine_vendors(alone) / alone) ** 2).sum(axis=0))
+
+    def _compare(self, weights: Weights) -> tuple[_View, Floats, list[_Evidence]]:
+        count, factors = self._count, weights.factors
+        reference, by_vendor = self._view(weights.raked, factors[:count], 0), self._by_vendor(weights)
+        views = (self._view(own, factors[count:], count) for own in by_vendor)
+        return reference, by_vendor, [self._evidence(reference, view) for view in views]
 
     def _by_vendor(self, weights: Weights) -> Floats:
         """A row for each vendor: its pseudo-weights, standing for the whole population."""
@@ -173,7 +184,7 @@ class Steering:
             gaps,
             standard / np.sqrt(sampling),
             shares,
-            np.sqrt(squared_biases * self._variances * unit),
+            squared_biases * self._variances * unit,
             unseen,
             leans,
             departures,
