@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from pairs import mixed_study
+from pairs import mixed_study, pair, weigh
 
 from svyblend import InputError
 from svyblend.presets import PRESETS
@@ -68,3 +68,10 @@ def test_the_python_call_writes_nothing_and_loads_no_pipeline(tmp_path):
     )
     assert done.stdout.strip() == "[]"
     assert not list(tmp_path.iterdir())
+
+
+def test_the_python_call_quotes_the_offending_value_but_its_problems_do_not():
+    probability, opt_in = pair("mixed")
+    with pytest.raises(InputError, match="'colege'") as raised:
+        weigh(probability, opt_in.replace("college", "colege"), mixed_study())
+    assert not any("colege" in str(problem) for problem in raised.value.problems)

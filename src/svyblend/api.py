@@ -5,7 +5,7 @@ import warnings
 import pandas as pd
 
 from svyblend.checks import MEASURE_TABLES, judge
-from svyblend.errors import ThresholdWarning
+from svyblend.errors import SvyblendError, ThresholdWarning
 from svyblend.files.ingest import ingest
 from svyblend.parallel import Workers
 from svyblend.recipe import build_recipe, run_stages
@@ -22,12 +22,17 @@ def weight(
 ) -> Result:
     """Blend two samples in memory, writing nothing. For a sample given as None, read the study's file.
 
-    Raises InputError for a bad study or data, and CheckError for a broken invariant. A crossed threshold
-    is a row of `Result.checks` and a ThresholdWarning.
+    Raises InputError for a bad study or data, and CheckError for a broken invariant. Their text quotes
+    offending values; `str` of each of their `problems` does not. A crossed threshold is a row of `Result.checks`
+    and a ThresholdWarning.
     """
     study = load_study(study)
     pool = workers if isinstance(workers, Workers) else Workers(workers)
-    tables = run_stages(build_recipe(study), ingest(study, probability, nonprobability), pool)
+    try:
+        tables = run_stages(build_recipe(study), ingest(study, probability, nonprobability), pool)
+    except SvyblendError as error:
+        error.shows_examples = True
+        raise
     verdicts = [row for name in MEASURE_TABLES for row in judge(name, tables[name], study.checks)]
     for verdict in verdicts:
         if verdict["status"] != "passed":

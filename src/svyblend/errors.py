@@ -38,6 +38,8 @@ class SvyblendError(Exception):
     """One or more problems, with the exit status that the command gives them."""
 
     exit_status = 1
+    shows_examples = False
+    """Set only for the Python call, whose caller holds the data."""
 
     def __init__(self, *problems: Problem) -> None:
         super().__init__(*problems)
@@ -47,7 +49,7 @@ class SvyblendError(Exception):
         return "\n".join(problem.describe(with_examples=with_examples) for problem in self.problems)
 
     def __str__(self) -> str:
-        return self.describe(with_examples=False)
+        return self.describe(with_examples=self.shows_examples)
 
 
 class InputError(SvyblendError):
