@@ -1,5 +1,6 @@
 """Every method, reader, exporter and command, on a small and a large input."""
 
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from uuid import uuid4
@@ -78,6 +79,9 @@ SIDES = {
 }
 ROWS: dict[str, Row] = {}
 for size, its_survey in SIZES.items():
-    ROWS |= {f"{name}-{size}": partial(in_process, side, its_survey) for name, side in SIDES.items()}
+    for name, side in SIDES.items():
+        # All pairs of 20 covariates make more terms than the small inputs have rows.
+        own = replace(its_survey, covariates=10) if name.endswith("pairwise") else its_survey
+        ROWS[f"{name}-{size}"] = partial(in_process, side, own)
     ROWS |= {f"command-{name}-{size}": partial(command, line, its_survey) for name, line in COMMANDS.items()}
 del ROWS["command-demo-large"]

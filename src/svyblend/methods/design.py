@@ -24,6 +24,9 @@ class Block:
     def of_numbers(cls, values: Floats) -> "Block":
         return cls(np.where(values == 0, -1, 0).astype(np.int8), 1, values)
 
+    def totals(self, weights: Floats) -> Floats:
+        return _block_totals(self.codes, self.values, weights, self.width)
+
     def crossed(self, other: "Block") -> "Block":
         """The products of these columns with those of `other`."""
         cells = self.codes.astype(np.int32) * other.width + other.codes
@@ -149,6 +152,17 @@ class Encoder:
         last = self.levels[index] - 1
         dummies = np.where(missing, last if gaps else -1, np.minimum(column, last) - 1)
         return Block(dummies.astype(np.int32), last + gaps)
+
+
+@compiled
+def _block_totals(codes: Ints, values: Floats | None, weights: Floats, width: int) -> Floats:
+    # Code -1 has a slot too, which spares a branch. Four sums a slot spare waiting for the row before.
+    sums = np.zeros((width + 1, 4))
+    for row in range(len(codes)):
+        sums[np.uint64(codes[row] + 1), row & 3] += (
+            weights[row] if values is None else weights[row] * values[row]
+        )
+    return sums[1:, 0] + sums[1:, 1] + sums[1:, 2] + sums[1:, 3]
 
 
 @compiled

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, optimize, sparse
+from scipy import linalg, optimize
 
 from svyblend.methods.arrays import Floats
 from svyblend.methods.design import Block, Design
@@ -41,7 +41,8 @@ class Smoother:
     sum of squares falls by the sum of `gain * t**2`.
     """
 
-    basis: sparse.csr_array
+    basis: Floats | None
+    """None where the columns themselves are such a basis."""
     inverse: Floats
     gain: Floats
 
@@ -52,19 +53,25 @@ class Smoother:
         if len(blocks) == 1:
             squares = replace(design, values=design.values**2)
             gram, penalty, freedom = squares.totals(shares), np.ones(design.width), FREEDOM
-            basis = sparse.eye_array(design.width, format="csr")
+            basis = None
         else:
             numbers = np.arange(SPLINE_WIDTH).reshape(-1, 4).T.ravel()
             differences = np.zeros((SPLINE_WIDTH - 2, design.width))
             differences[:, :SPLINE_WIDTH] = np.diff(np.eye(SPLINE_WIDTH), 2, axis=0)[:, numbers]
             full_gram = design.gram(shares)
-            gram, vectors = linalg.eigh(full_gram, full_gram + differences.T @ differences)
+            gram, basis = linalg.eigh(full_gram, full_gram + differences.T @ differences)
             penalty, freedom = np.where(gram < 1 - 1e-11, 1 - gram, 0), FREEDOM + design.width - SPLINE_WIDTH
-            basis = sparse.csr_array(vectors)
         used, inverse = gram > 1e-13, np.zeros(len(gram))
         gram_used, penalty = gram[used], penalty[used]
         inverse[used] = 1 / (gram_used + _strength(gram_used, penalty, freedom) * penalty)
         return cls(basis, inverse / weights.sum(), inverse * (2 - gram * inverse) / weights.sum())
+
+    def rotate(self, totals: Floats) -> Floats:
+        return totals if self.basis is None else totals @ self.basis
+
+    def fit(self, rotated: Floats) -> Floats:
+        """The coefficients of the learner's own columns."""
+        return self.inverse * rotated if self.basis is None else self.basis @ (self.inverse * rotated)
 
 
 def _strength(gram: Floats, penalty: Floats, freedom: int) -> float:

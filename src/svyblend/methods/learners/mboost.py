@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 
 from svyblend.errors import InputError, Problem
 from svyblend.methods.arrays import Floats, Kind
-from svyblend.methods.design import Block, Design, intercept
+from svyblend.methods.design import Block, intercept
 from svyblend.methods.learners.base import Learner
 from svyblend.methods.learners.base_learners import FREEDOM, Smoother, spline_blocks
 from svyblend.methods.learners.bins import Cells
@@ -98,19 +97,21 @@ class MBoostLearner(Learner):
         return [self._term_blocks(term, covariates, mains) for term in self.terms_]
 
     def _boost(self, blocks: list[list[Block]], members: Floats, sizes: Floats) -> None:
+        """The root of a learner's gain moves no more than the residuals do, so most need no second look."""
         smoothers = [Smoother.of(its_blocks, sizes) for its_blocks in blocks]
-        design = Design.of([block for its_blocks in blocks for block in its_blocks])
-        to_bases = sparse.block_diag([smoother.basis.T for smoother in smoothers], format="csr")
-        gain = np.concatenate([smoother.gain for smoother in smoothers])
-        edges = np.cumsum([0, *(len(smoother.gain) for smoother in smoothers)])
-        log_odds = np.full(len(sizes), self.start_)
+        log_odds, ceilings = np.full(len(sizes), self.start_), np.full(len(blocks), np.inf)
+        residuals = np.zeros(len(sizes))
         self.path_: list[tuple[int, Floats]] = []
         for _ in range(self.steps):
-            residuals = members - sizes / (1 + np.exp(-log_odds))
-            totals = to_bases @ design.totals(residuals)
-            best = int(np.add.reduceat(gain * totals**2, edges[:-1]).argmax())
-            fit = smoothers[best].basis @ (smoothers[best].inverse * totals[edges[best] : edges[best + 1]])
-            self.path_.append((best, self.step_size * fit))
+            before, residuals = residuals, members - sizes / (1 + np.exp(-log_odds))
+            ceilings += np.sqrt((residuals - before) ** 2 @ (1 / sizes))
+            fresh: dict[int, Floats] = {}
+            while (best := int(ceilings.argmax())) not in fresh:
+                fresh[best] = smoothers[best].rotate(
+                    np.concatenate([b.totals(residuals) for b in blocks[best]])
+                )
+                ceilings[best] = np.sqrt(smoothers[best].gain @ fresh[best] ** 2)
+            self.path_.append((best, self.step_size * smoothers[best].fit(fresh[best])))
             _add(blocks[best], self.path_[-1][1], log_odds)
 
     def _staged(self, covariates: Floats, stops: Sequence[int]) -> Iterator[Floats]:
