@@ -35,7 +35,8 @@ class Result:
 
     def __repr__(self) -> str:
         section = self.study.study
-        return f"<Result {section.name!r}: {section.method}, {len(self.weights):,} rows, {len(self.estimates):,} estimates>"
+        sizes = f"{len(self.weights):,} rows, {len(self.estimates):,} estimates"
+        return f"<Result {section.name!r}: {section.method}, {sizes}>"
 
     def _repr_html_(self) -> str:
         from svyblend.report.run import render_notebook_summary
