@@ -12,14 +12,10 @@ from svyblend.errors import InputError, Problem
 from svyblend.files.ingest import study_files
 from svyblend.files.limits import MOST_BYTES
 from svyblend.study import Study
+from svyblend.tables import FILE_KEYS
 from svyblend.warehouse.disk import file_hash
 from svyblend.warehouse.runs import INCOMING
 
-_KEYS = {
-    "probability": ("probability", "file"),
-    "nonprobability": ("nonprobability", "file"),
-    "targets": ("rake", "targets"),
-}
 _DATE = re.compile(r"\{date(?::([^{}]+))?\}")
 
 Inputs = dict[str, dict[str, Any]]
@@ -28,7 +24,7 @@ Inputs = dict[str, dict[str, Any]]
 def with_files(study: Study, files: Mapping[str, Path]) -> Study:
     sections = {}
     for role, path in files.items():
-        section, key = _KEYS[role]
+        section, key = FILE_KEYS[role]
         sections[section] = getattr(study, section).model_copy(update={key: path})
     return study.model_copy(update=sections)
 

@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from svyblend.errors import CheckError, InputError, Problem, suggest
+from svyblend.tables import FILE_KEYS
 from svyblend.warehouse.manifest import MANIFEST, refuse_newer
 from svyblend.warehouse.runs import Run, find_run
 
@@ -68,7 +69,7 @@ def file_name(path: str) -> str:
 def without_folders(study: dict[str, Any]) -> dict[str, Any]:
     """The study with its files' names alone, since folders say nothing of the data and much of the user."""
     study = copy.deepcopy(study)
-    for section, key in (("probability", "file"), ("nonprobability", "file"), ("rake", "targets")):
+    for section, key in FILE_KEYS.values():
         if isinstance(study[section][key], str):
             study[section][key] = file_name(study[section][key])
     return study

@@ -25,6 +25,7 @@ from svyblend.stages.validate.settings import (
     TargetSettings,
 )
 from svyblend.study_errors import explain
+from svyblend.tables import FILE_KEYS
 
 
 class StudySection(Settings):
@@ -175,7 +176,7 @@ def load_study(source: StudyLike) -> Study:
         return _validated(source, "study")
     path = Path(source)
     keys = read_toml(path)
-    for section, key in (("probability", "file"), ("nonprobability", "file"), ("rake", "targets")):
+    for section, key in FILE_KEYS.values():
         if isinstance(relative := _key(keys, section, key), str):
             keys[section][key] = path.absolute().parent / Path(relative).expanduser()
     return _validated(keys, path.name)
