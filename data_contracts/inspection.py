@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from svyblend.checks import MEASURE_TABLES
+from svyblend.core.stage import Tables
 from svyblend.data_contracts.schema import check_columns, check_values
 from svyblend.data_contracts.thresholds import check_thresholds
 from svyblend.data_contracts.validation import Row, Validator
 from svyblend.data_contracts.weights import check_replicates, check_weights, replicate_ends
 from svyblend.errors import CheckError, Problem
-from svyblend.stages.base import Tables
-from svyblend.study import Study
+from svyblend.study.schema import Study
+from svyblend.study.thresholds import MEASURE_TABLES
 
 
 class Inspection:

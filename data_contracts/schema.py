@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import great_expectations.expectations as gxe
 import pandas as pd
 
+from svyblend.core.stage import Tables
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY, ROW_KEY, definition
 from svyblend.data_contracts.validation import Invariant, Row, Validator
-from svyblend.stages.base import Tables
-from svyblend.study import Study
-from svyblend.tables import NONPROBABILITY, PROBABILITY, ROW_KEY, definition
+from svyblend.study.schema import Study
 
 LARGEST = 1e308
 """Without an upper bound, infinity counts as between."""

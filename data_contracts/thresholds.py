@@ -3,8 +3,8 @@
 import great_expectations.expectations as gxe
 import pandas as pd
 
-from svyblend.checks import CheckSettings, verdict
 from svyblend.data_contracts.validation import Row, Validator
+from svyblend.study.thresholds import CheckSettings, verdict
 
 
 def check_thresholds(

@@ -15,7 +15,7 @@ from great_expectations.data_context.types.base import (
 )
 from great_expectations.expectations import Expectation
 
-from svyblend.tables import definition
+from svyblend.core.tables import definition
 
 Row = dict[str, Any]
 

@@ -6,10 +6,10 @@ import great_expectations.expectations as gxe
 import numpy as np
 import pandas as pd
 
+from svyblend.core.stage import Tables
+from svyblend.core.tables import PROBABILITY, ROW_KEY
 from svyblend.data_contracts.schema import LARGEST
 from svyblend.data_contracts.validation import Invariant, Row, Validator
-from svyblend.stages.base import Tables
-from svyblend.tables import PROBABILITY, ROW_KEY
 
 TOLERANCE = 1e-6
 WEIGHT_COLUMNS = {"raked_weights": "raked_weight", "pseudo_weights": "pseudo_weight", "weights": "weight"}

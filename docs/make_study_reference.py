@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from svyblend.presets import PRESETS
-from svyblend.settings import as_list
-from svyblend.study import Study
+from svyblend.core.settings import as_list
+from svyblend.study.methods import PRESETS
+from svyblend.study.schema import Study
 
 ROOT = Path(__file__).parents[1]
 Schema = dict[str, Any]

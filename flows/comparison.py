@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 
 from svyblend.errors import InputError, Problem, raise_problems, suggest
 from svyblend.flows.launch import Outcome, carry_out, launching
-from svyblend.presets import PRESETS
-from svyblend.warehouse.disk import write_atomically
-from svyblend.warehouse.runs import COMPARISONS, runs_folder
+from svyblend.study.methods import PRESETS
+from svyblend.warehouse.runs.finding import COMPARISONS, runs_folder
+from svyblend.warehouse.store.disk import write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from svyblend.study import Study
+    from svyblend.study.schema import Study
     from svyblend.tasks.job import Progress
 
 USUAL_METHODS = ("auto", "matching", "kw-main", "ipsw-main")
@@ -51,7 +51,7 @@ def compare_methods(
     folder = runs_folder(runs, study_file)
     with launching(shared) as server:
         from svyblend.flows.starts import dated_study
-        from svyblend.warehouse.recorder import Recorder, new_directory
+        from svyblend.warehouse.runs.recorder import Recorder, new_directory
 
         study = dated_study(study_file, day)
         studies = _variants(study, methods or (study.study.method, *USUAL_METHODS))
@@ -86,9 +86,9 @@ def _concerns_only_the_method(outcome: Outcome) -> bool:
 
 
 def _publish(study: "Study", directory: Path, outcomes: dict[str, Outcome]) -> dict[str, "pd.DataFrame"]:
-    from svyblend.comparison import side_by_side
+    from svyblend.analysis.comparison import side_by_side
     from svyblend.report.comparison import render_comparison_report
-    from svyblend.warehouse.csv_files import write_csv
+    from svyblend.warehouse.store.csv_files import write_csv
 
     failures = [outcome.failure for outcome in outcomes.values() if outcome.failure]
     if len(failures) == len(outcomes):

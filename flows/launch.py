@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from svyblend.errors import SvyblendError
-from svyblend.flows.server import Server, prefect_server
+from svyblend.flows.server.connection import Server, prefect_server
 from svyblend.tasks.failures import Terminated, record_failure
-from svyblend.warehouse.disk import permissions
-from svyblend.warehouse.runs import Run, runs_folder
+from svyblend.warehouse.runs.finding import Run, runs_folder
+from svyblend.warehouse.store.disk import permissions
 
 if TYPE_CHECKING:
-    from svyblend.parallel import Workers
+    from svyblend.parallel.workers import Workers
     from svyblend.tasks.job import Progress
-    from svyblend.warehouse.recorder import Recorder
+    from svyblend.warehouse.runs.recorder import Recorder
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def run_study(
     folder = runs_folder(runs, study_file)
     with launching(shared) as server:
         from svyblend.flows.starts import dated_study
-        from svyblend.warehouse.recorder import Recorder
+        from svyblend.warehouse.runs.recorder import Recorder
 
         study = dated_study(study_file, day)
         if force_from:
@@ -96,10 +96,10 @@ def carry_out(
     with closing(recorder):
         try:
             recorder.take_inputs()
-            from svyblend.flows.records import mend_records
+            from svyblend.flows.server.records import mend_records
             from svyblend.flows.weighting import run_flow
             from svyblend.methods.arrays import start_compiler
-            from svyblend.parallel import Workers
+            from svyblend.parallel.workers import Workers
             from svyblend.tasks.job import Job
 
             pool = workers if isinstance(workers, Workers) else Workers(workers)

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from svyblend.core.stage import ChunkedStage, Outputs, Stage
+from svyblend.core.tables import TABLES
 from svyblend.errors import InputError, Problem, raise_problems
-from svyblend.files.ingest import with_file_names
-from svyblend.flows.foresight import later_problems
-from svyblend.stages.base import ChunkedStage, Outputs, Stage
-from svyblend.study import Study
-from svyblend.tables import TABLES
+from svyblend.flows.preflight import later_problems
+from svyblend.readers.ingest import with_file_names
+from svyblend.study.schema import Study
 from svyblend.tasks.steps import PUBLISH, forced_stages, question_for, stages_of
-from svyblend.warehouse.fingerprint import Reason
-from svyblend.warehouse.frames import table_hash
-from svyblend.warehouse.history import Decision, History, Question
-from svyblend.warehouse.inputs import describe_inputs
+from svyblend.warehouse.runs.fingerprint import Reason
+from svyblend.warehouse.runs.history import Decision, History, Question
+from svyblend.warehouse.runs.inputs import describe_inputs
+from svyblend.warehouse.store.frames import table_hash
 
 REHEARSED = ("ingest", "validate", "rake")
 """The stages that find bad input. They are quick, so the dry run computes them in memory."""

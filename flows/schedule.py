@@ -13,15 +13,15 @@ from prefect.context import FlowRunContext
 from prefect.states import Completed, Failed, State
 
 from svyblend.errors import SvyblendError
-from svyblend.flows.records import SCHEDULED_FLOW, last_attempt, mend_records
+from svyblend.flows.server.records import SCHEDULED_FLOW, last_attempt, mend_records
 from svyblend.flows.starts import dated_study, resumption
-from svyblend.study import Study
+from svyblend.study.schema import Study
 from svyblend.tasks.failures import for_prefect, interruption, record_failure
-from svyblend.warehouse.disk import file_hash, permissions
-from svyblend.warehouse.fingerprint import Fingerprint, describe_changes
-from svyblend.warehouse.inputs import describe_inputs
-from svyblend.warehouse.recorder import Recorder
-from svyblend.warehouse.runs import Run, readable_runs, runs_folder
+from svyblend.warehouse.runs.finding import Run, readable_runs, runs_folder
+from svyblend.warehouse.runs.fingerprint import Fingerprint, describe_changes
+from svyblend.warehouse.runs.inputs import describe_inputs
+from svyblend.warehouse.runs.recorder import Recorder
+from svyblend.warehouse.store.disk import file_hash, permissions
 
 
 @flow(name=SCHEDULED_FLOW, persist_result=False, log_prints=False)
@@ -95,7 +95,7 @@ def _weigh(recorder: Recorder, folder: Path, workers: int | None) -> State:
             recorder.take_inputs()
             # Only now the heavy imports, which an unchanged tick does without.
             from svyblend.flows.weighting import weigh
-            from svyblend.parallel import Workers
+            from svyblend.parallel.workers import Workers
             from svyblend.tasks.job import Job
 
             with suppress(Exception):

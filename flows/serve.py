@@ -8,7 +8,7 @@ from zoneinfo import available_timezones
 
 from svyblend.errors import Problem, raise_problems, suggest
 from svyblend.flows.launch import unwinding_on_sigterm
-from svyblend.flows.server import Server, prefect_server
+from svyblend.flows.server.connection import Server, prefect_server
 
 
 def serve_study(
@@ -27,9 +27,9 @@ def serve_study(
         from prefect.schedules import Cron
         from prefect.types.entrypoint import EntrypointType
 
-        from svyblend.flows.records import mend_records
         from svyblend.flows.schedule import weigh_study
-        from svyblend.study import load_study
+        from svyblend.flows.server.records import mend_records
+        from svyblend.study.schema import load_study
 
         name = re.sub(r"[^\w-]+", "-", load_study(study_file).study.name)
         _refuse_bad_schedule(cron, timezone)

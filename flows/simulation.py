@@ -16,14 +16,14 @@ from prefect import flow, task
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
 
-from svyblend.parallel import Kind, Workers
+from svyblend.parallel.workers import Kind, Workers
 from svyblend.report.simulation import simulation_report
 from svyblend.simulation import Simulation, load_design
 from svyblend.simulation.store import TrialStore
-from svyblend.warehouse.csv_files import write_csv
-from svyblend.warehouse.disk import file_hash, permissions
-from svyblend.warehouse.fingerprint import NUMERICAL_LIBRARIES, installed_versions, numerical_source_hash
-from svyblend.warehouse.writer import Warehouse
+from svyblend.warehouse.runs.fingerprint import NUMERICAL_LIBRARIES, installed_versions, numerical_source_hash
+from svyblend.warehouse.store.csv_files import write_csv
+from svyblend.warehouse.store.disk import file_hash, permissions
+from svyblend.warehouse.store.writer import Warehouse
 
 SECONDS_BETWEEN_REPORTS = 10
 

@@ -4,11 +4,11 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from svyblend.files.ingest import study_files
-from svyblend.study import Study, load_study
-from svyblend.warehouse.inputs import on_date
-from svyblend.warehouse.recorder import Recorder
-from svyblend.warehouse.runs import Run
+from svyblend.readers.ingest import study_files
+from svyblend.study.schema import Study, load_study
+from svyblend.warehouse.runs.finding import Run
+from svyblend.warehouse.runs.inputs import on_date
+from svyblend.warehouse.runs.recorder import Recorder
 
 
 def dated_study(study_file: Path, day: date | None) -> Study:

@@ -4,7 +4,7 @@ import re
 
 from svyblend.errors import SvyblendError
 from svyblend.tasks.failures import for_prefect
-from svyblend.warehouse.runs import Run
+from svyblend.warehouse.runs.finding import Run
 
 
 def _text(value: object) -> str:

@@ -10,7 +10,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.runtime import flow_run
 
 from svyblend.errors import CheckError
-from svyblend.flows.records import RUN_FLOW
+from svyblend.flows.server.records import RUN_FLOW
 from svyblend.flows.summary import run_summary
 from svyblend.tasks.failures import record_failure
 from svyblend.tasks.job import Job

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from svyblend.errors import CheckError, InputError, Problem, SvyblendError
-from svyblend.warehouse.manifest import RunStatus
-from svyblend.warehouse.runs import ERROR_FILE
+from svyblend.warehouse.runs.finding import ERROR_FILE
+from svyblend.warehouse.runs.manifest import RunStatus
 
 if TYPE_CHECKING:
-    from svyblend.warehouse.recorder import Recorder
+    from svyblend.warehouse.runs.recorder import Recorder
 
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

@@ -10,16 +10,16 @@ from pathlib import Path
 
 import pandas as pd
 
+from svyblend.core.stage import Outputs, Tables
 from svyblend.data_contracts.inspection import Inspection
 from svyblend.errors import SvyblendError
-from svyblend.parallel import Workers
-from svyblend.stages.base import Outputs, Tables
+from svyblend.parallel.workers import Workers
 from svyblend.tasks.steps import PUBLISH, forced_stages, stages_of
-from svyblend.warehouse.history import History
-from svyblend.warehouse.inputs import held_files
-from svyblend.warehouse.manifest import Manifest, StageRecord
-from svyblend.warehouse.recorder import Recorder, record_crashes
-from svyblend.warehouse.writer import Warehouse
+from svyblend.warehouse.runs.history import History
+from svyblend.warehouse.runs.inputs import held_files
+from svyblend.warehouse.runs.manifest import Manifest, StageRecord
+from svyblend.warehouse.runs.recorder import Recorder, record_crashes
+from svyblend.warehouse.store.writer import Warehouse
 
 Progress = Callable[[StageRecord], None]
 """Called as a stage begins, after each of its chunks, and as it ends."""

@@ -6,10 +6,10 @@ from typing import Any
 from svyblend.report.run import render_run_report
 from svyblend.tasks.job import Job
 from svyblend.tasks.steps import PUBLISH
-from svyblend.warehouse.csv_files import write_csv
-from svyblend.warehouse.disk import file_hash, write_atomically
-from svyblend.warehouse.manifest import Manifest
-from svyblend.warehouse.runs import DRAFTS, PUBLISHED
+from svyblend.warehouse.runs.finding import DRAFTS, PUBLISHED
+from svyblend.warehouse.runs.manifest import Manifest
+from svyblend.warehouse.store.csv_files import write_csv
+from svyblend.warehouse.store.disk import file_hash, write_atomically
 
 
 def publish(job: Job) -> None:

@@ -3,14 +3,14 @@
 from contextlib import closing
 from dataclasses import asdict
 
-from svyblend.stages.base import ChunkedStage, Outputs, Stage
-from svyblend.tables import ROW_KEY, definition
+from svyblend.core.stage import ChunkedStage, Outputs, Stage
+from svyblend.core.tables import ROW_KEY, definition
 from svyblend.tasks.job import Job
 from svyblend.tasks.steps import Ingest, question_for
-from svyblend.warehouse.fingerprint import Reason
-from svyblend.warehouse.history import Question
-from svyblend.warehouse.inputs import drop_copies
-from svyblend.warehouse.manifest import StageRecord
+from svyblend.warehouse.runs.fingerprint import Reason
+from svyblend.warehouse.runs.history import Question
+from svyblend.warehouse.runs.inputs import drop_copies
+from svyblend.warehouse.runs.manifest import StageRecord
 
 
 def do_stage(job: Job, stage: Stage) -> None:

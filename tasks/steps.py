@@ -4,16 +4,16 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from svyblend.core.settings import Settings
+from svyblend.core.stage import Outputs, Stage, Tables
 from svyblend.errors import InputError, Problem, suggest
-from svyblend.files.ingest import ingest, study_files
+from svyblend.readers.ingest import ingest, study_files
 from svyblend.recipe import build_recipe
-from svyblend.settings import Settings
-from svyblend.stages.base import Outputs, Stage, Tables
-from svyblend.stages.settings import RakeSettings
-from svyblend.study import Study
-from svyblend.warehouse.fingerprint import Fingerprint
-from svyblend.warehouse.history import Question
-from svyblend.warehouse.inputs import Inputs, input_hashes, with_files
+from svyblend.study.schema import Study
+from svyblend.study.stages import RakeSettings
+from svyblend.warehouse.runs.fingerprint import Fingerprint
+from svyblend.warehouse.runs.history import Question
+from svyblend.warehouse.runs.inputs import Inputs, input_hashes, with_files
 
 PUBLISH = "publish"
 

@@ -7,7 +7,7 @@ from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import State
 
-from svyblend.files.ingest import with_file_names
+from svyblend.readers.ingest import with_file_names
 from svyblend.tasks.failures import Transient, explain, for_prefect
 from svyblend.tasks.job import Job
 

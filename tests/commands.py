@@ -14,8 +14,8 @@ from uuid import uuid4
 import httpx
 import psutil
 
-from svyblend.demo import make_demo
-from svyblend.flows.private_server import PrivateServer
+from svyblend.demo.survey import make_demo
+from svyblend.flows.server.private import PrivateServer
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(["preloaded", "commands", "pytest"])
@@ -158,7 +158,7 @@ def _main(arguments, folder, settings, streams, before):
 
 def on_storing(table, action, *arguments):
     """Act in the middle of the transaction that stores this table."""
-    from svyblend.warehouse.writer import Warehouse
+    from svyblend.warehouse.store.writer import Warehouse
 
     create = Warehouse._create
 

@@ -8,6 +8,6 @@ for name in [name for name in os.environ if name.startswith("PREFECT_")]:
     del os.environ[name]
 with tempfile.TemporaryDirectory() as home:
     os.environ["PREFECT_HOME"] = home
-    import svyblend.cli.run_text
+    import svyblend.cli.rendering.run
     import svyblend.flows.schedule
     import svyblend.flows.weighting  # noqa: F401

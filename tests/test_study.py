@@ -6,8 +6,8 @@ import pytest
 from pairs import mixed_study, pair, weigh
 
 from svyblend import InputError
-from svyblend.presets import PRESETS
-from svyblend.study import load_study
+from svyblend.study.methods import PRESETS
+from svyblend.study.schema import load_study
 
 
 def problems(study):

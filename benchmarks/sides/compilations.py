@@ -8,7 +8,7 @@ from numba.core import event
 if __name__ == "__main__":
     with event.install_recorder("numba:compile") as recorder:
         from benchmarks.sides.our_calls import weighing
-        from svyblend.presets import PRESETS
+        from svyblend.study.methods import PRESETS
 
         for method in PRESETS:
             weighing(Path(), method)()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-from svyblend.flows.server import prefect_server
+from svyblend.flows.server.connection import prefect_server
 
 
 def main(tasks: str, modules: str) -> None:

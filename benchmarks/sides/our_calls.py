@@ -11,7 +11,7 @@ import svyblend
 from benchmarks.sides.reading import BANDWIDTH, SELECTED, samples
 from benchmarks.sides.timer import Job
 from svyblend.result import Result
-from svyblend.stages.pseudo_weights.models import MODELS
+from svyblend.study.models import MODELS
 
 
 def weighing(folder: Path, method: str = "", **sections: dict) -> Callable[[], Result]:

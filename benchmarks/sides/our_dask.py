@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks.sides.timer import Job
-from svyblend.parallel import Workers
-from svyblend.parallel_dask import _client
+from svyblend.parallel.on_dask import _client
+from svyblend.parallel.workers import Workers
 from svyblend.simulation import Simulation, load_design
 
 

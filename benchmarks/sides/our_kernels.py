@@ -12,7 +12,7 @@ from svyblend.methods.arrays import Floats, Kind
 from svyblend.methods.gower import nearest, scale_to_ranges
 from svyblend.methods.kernel import KernelWeigher, Shape
 from svyblend.methods.raking import Margin, Raker, Rules
-from svyblend.stages.pseudo_weights.models import MODELS
+from svyblend.study.models import MODELS
 
 SETTINGS: dict[str, dict[str, Any]] = {
     "gbm": dict(MODELS["gbm"].grid),

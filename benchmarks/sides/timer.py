@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 Job = tuple[Callable[[], Any], Callable[[Any], Any]]
-MOST_RUNS = 7
+MAX_RUNS = 7
 
 
 def main(name: str, warm_up: str, inputs: str, seconds: str, *arguments: str) -> None:
@@ -26,7 +26,7 @@ def main(name: str, warm_up: str, inputs: str, seconds: str, *arguments: str) ->
     answer(call())
     call, answer = job(Path(inputs), *arguments)
     runs: list[tuple[float, float]] = []
-    while not runs or (len(runs) < MOST_RUNS and sum(wall for wall, _ in runs) < float(seconds)):
+    while not runs or (len(runs) < MAX_RUNS and sum(wall for wall, _ in runs) < float(seconds)):
         result = None  # Or the peak memory would hold two results.
         start, cpu_start = time.perf_counter(), time.process_time()
         result = call()

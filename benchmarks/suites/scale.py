@@ -8,10 +8,10 @@ from benchmarks.bench import Bench, Row, Side
 from benchmarks.inputs import Survey, Trials
 from benchmarks.race import Race, within
 from benchmarks.results import Result
-from svyblend.warehouse.runs import find_run
+from svyblend.warehouse.runs.finding import find_run
 
-MOST_GROWTH = 12
-MOST_GROWTH_OF_MATCHING_TIME = 100
+MAX_GROWTH = 12
+MAX_GROWTH_OF_MATCHING_TIME = 100
 """Ten times the rows in each sample make a hundred times the pairs."""
 
 
@@ -40,14 +40,14 @@ def growth(survey: Survey, gigabytes: float, bench: Bench) -> Result:
         "memory": large.ours.tree_memory / small.ours.tree_memory,
         "main memory": large.ours.main_memory / small.ours.main_memory,
     }
-    most_time = MOST_GROWTH_OF_MATCHING_TIME if survey.method == "matching" else MOST_GROWTH
-    met = all(factor <= (most_time if "time" in name else MOST_GROWTH) for name, factor in grown.items())
+    most_time = MAX_GROWTH_OF_MATCHING_TIME if survey.method == "matching" else MAX_GROWTH
+    met = all(factor <= (most_time if "time" in name else MAX_GROWTH) for name, factor in grown.items())
     return replace(
         large,
         peer_name="a tenth of the rows",
         peer=small.ours,
         ratio=grown["time"],
-        target=f"≤ {most_time}× as long, {MOST_GROWTH}× the memory, {gigabytes:g} GB",
+        target=f"≤ {most_time}× as long, {MAX_GROWTH}× the memory, {gigabytes:g} GB",
         status=bench.judge(met and large.ours.tree_memory <= gigabytes * 1e9),
         note=f"{large.note}; growth: {', '.join(f'{name} {factor:.1f}×' for name, factor in grown.items())}",
         details=large.details | {f"growth of {name}": factor for name, factor in grown.items()},

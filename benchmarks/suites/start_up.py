@@ -8,11 +8,11 @@ from benchmarks.bench import Bench, Row
 from benchmarks.inputs import Survey
 from benchmarks.process import Failed
 from benchmarks.results import Cost, Result
-from svyblend.presets import PRESETS
+from svyblend.study.methods import PRESETS
 
 STUDY = Survey(600, 900, replicates=200)
-MOST_TIMES_THE_FLOOR = 1.4
-MOST_SECONDS_TO_ANSWER = 0.5
+MAX_TIMES_THE_FLOOR = 1.4
+MAX_SECONDS_TO_ANSWER = 0.5
 ROUNDS = 5
 LISTING_MODULES = """
 import atexit, pathlib, sys
@@ -43,16 +43,16 @@ def run_beside_empty_flow(bench: Bench) -> Result:
         f"{tasks} empty Prefect tasks",
         floor,
         ratio,
-        f"≤ {MOST_TIMES_THE_FLOOR}× as long",
-        bench.judge(ratio <= MOST_TIMES_THE_FLOOR),
+        f"≤ {MAX_TIMES_THE_FLOOR}× as long",
+        bench.judge(ratio <= MAX_TIMES_THE_FLOOR),
     )
 
 
 def answers_at_once(bench: Bench, *, command: str) -> Result:
     folder = bench.folder if command == "--help" else bench.warm_up(STUDY).parents[1]
     best = _fastest([bench.svyblend(*command.split(), folder=folder)[0] for _ in range(ROUNDS)])
-    status = bench.judge(best.seconds <= MOST_SECONDS_TO_ANSWER)
-    return Result(f"svyblend {command}", best, target=f"≤ {MOST_SECONDS_TO_ANSWER} s", status=status)
+    status = bench.judge(best.seconds <= MAX_SECONDS_TO_ANSWER)
+    return Result(f"svyblend {command}", best, target=f"≤ {MAX_SECONDS_TO_ANSWER} s", status=status)
 
 
 def compiles_once(bench: Bench) -> Result:

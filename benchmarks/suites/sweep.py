@@ -8,7 +8,7 @@ from uuid import uuid4
 from benchmarks.bench import Bench, Row, Side
 from benchmarks.inputs import Survey
 from benchmarks.results import Result
-from svyblend.presets import PRESETS
+from svyblend.study.methods import PRESETS
 
 SIZES = {"small": Survey(600, 900, replicates=20), "large": Survey(5000, 50_000, replicates=20)}
 # Nothing here can write .sas7bdat, .xls or .ods. They share their readers with .xpt and .xlsx.

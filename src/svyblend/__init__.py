@@ -7,9 +7,9 @@ from svyblend.errors import CheckError, InputError, SvyblendError, ThresholdWarn
 
 if TYPE_CHECKING:
     from svyblend.api import weight
-    from svyblend.parallel import Workers
+    from svyblend.parallel.workers import Workers
     from svyblend.result import Result
-    from svyblend.study import Study
+    from svyblend.study.schema import Study
 
 __all__ = [
     "CheckError",
@@ -23,7 +23,7 @@ __all__ = [
 ]
 
 # Loaded on first use, so that commands which only read records start quickly.
-_HOMES = {"weight": "api", "Workers": "parallel", "Result": "result", "Study": "study"}
+_HOMES = {"weight": "api", "Workers": "parallel.workers", "Result": "result", "Study": "study.schema"}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,13 +4,13 @@ import warnings
 
 import pandas as pd
 
-from svyblend.checks import MEASURE_TABLES, judge
 from svyblend.errors import SvyblendError, ThresholdWarning
-from svyblend.files.ingest import ingest
-from svyblend.parallel import Workers
+from svyblend.parallel.workers import Workers
+from svyblend.readers.ingest import ingest
 from svyblend.recipe import build_recipe, run_stages
 from svyblend.result import Result
-from svyblend.study import StudyLike, load_study
+from svyblend.study.schema import StudyLike, load_study
+from svyblend.study.thresholds import MEASURE_TABLES, judge
 
 
 def weight(

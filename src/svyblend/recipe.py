@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import TypeVar, cast
 
-from svyblend.parallel import Workers
-from svyblend.settings import Settings
-from svyblend.stages.base import ChunkedStage, Outputs, Stage, Tables, WeightingStage
+from svyblend.core.settings import Settings
+from svyblend.core.stage import ChunkedStage, Outputs, Stage, Tables, WeightingStage
+from svyblend.parallel.workers import Workers
 from svyblend.stages.composite.adaptive import AdaptiveComposite
 from svyblend.stages.composite.effective_size import EffectiveSizeComposite
 from svyblend.stages.composite.small_area import SmallAreaComposite
@@ -20,15 +20,15 @@ from svyblend.stages.pseudo_weights.subclasses import Subclasses
 from svyblend.stages.rake import Rake
 from svyblend.stages.replicates import Replicates
 from svyblend.stages.select import Select
-from svyblend.stages.settings import RakeSettings
-from svyblend.stages.validate.settings import (
+from svyblend.stages.validate.stage import Validate
+from svyblend.study.data import (
     NonprobabilityColumns,
     ProbabilityColumns,
     TargetSettings,
     ValidateSettings,
 )
-from svyblend.stages.validate.stage import Validate
-from svyblend.study import Study
+from svyblend.study.schema import Study
+from svyblend.study.stages import RakeSettings
 
 Part = TypeVar("Part", bound=Settings)
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import pandas as pd
 
-from svyblend.stages.base import Tables
+from svyblend.core.stage import Tables
 from svyblend.stages.replicates import joined_replicates
-from svyblend.study import Study
+from svyblend.study.schema import Study
 
 
 @dataclass(frozen=True, repr=False)

@@ -9,12 +9,12 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from svyblend.demo import make_demo
+from svyblend.demo.survey import make_demo
 from svyblend.flows.launch import run_study
-from svyblend.warehouse.manifest import FORMAT, MANIFEST
-from svyblend.warehouse.release import make_release
-from svyblend.warehouse.release_record import RELEASE_FORMAT
-from svyblend.warehouse.runs import open_run
+from svyblend.warehouse.releases.record import RELEASE_FORMAT
+from svyblend.warehouse.releases.seal import make_release
+from svyblend.warehouse.runs.finding import open_run
+from svyblend.warehouse.runs.manifest import FORMAT, MANIFEST
 
 ARCHIVE = Path(__file__).parent / "stored" / f"run-{FORMAT}-release-{RELEASE_FORMAT}.tar.xz"
 

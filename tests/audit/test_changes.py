@@ -1,7 +1,7 @@
 import pytest
 from scipy.stats import ttest_ind_from_stats
 
-from svyblend.warehouse.diff_estimates import Estimate, estimate_changes
+from svyblend.warehouse.audit.diff_estimates import Estimate, estimate_changes
 
 
 def test_a_change_is_judged_by_welchs_test():

@@ -10,10 +10,10 @@ import pytest
 from commands import Command, edit
 
 from svyblend import CheckError
-from svyblend.warehouse import release as releasing
-from svyblend.warehouse.disk import file_hash
-from svyblend.warehouse.release_record import open_release
-from svyblend.warehouse.runs import find_run
+from svyblend.warehouse.releases import seal as releasing
+from svyblend.warehouse.releases.record import open_release
+from svyblend.warehouse.runs.finding import find_run
+from svyblend.warehouse.store.disk import file_hash
 
 
 def faults(outcome):

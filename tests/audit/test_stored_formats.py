@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from svyblend.parallel import Workers
-from svyblend.study import load_study
-from svyblend.warehouse.manifest import FORMAT
-from svyblend.warehouse.release_recompute import TOLERANCE, rebuilt_differences
-from svyblend.warehouse.release_record import RELEASE_FORMAT, find_release
-from svyblend.warehouse.runs import readable_runs
+from svyblend.parallel.workers import Workers
+from svyblend.study.schema import load_study
+from svyblend.warehouse.releases.recompute import TOLERANCE, rebuilt_differences
+from svyblend.warehouse.releases.record import RELEASE_FORMAT, find_release
+from svyblend.warehouse.runs.finding import readable_runs
+from svyblend.warehouse.runs.manifest import FORMAT
 
 STORED = Path(__file__).parent / "stored"
 

@@ -8,7 +8,7 @@ import pytest
 from commands import edit
 from filelock import FileLock
 
-from svyblend.warehouse.disk import file_hash
+from svyblend.warehouse.store.disk import file_hash
 
 HOSTILE_ID = "=1+1 'a\"; b"
 

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 
 import svyblend
-from svyblend.checks import judge
 from svyblend.data_contracts.inspection import Inspection
-from svyblend.demo import make_demo
+from svyblend.demo.survey import make_demo
 from svyblend.errors import CheckError
-from svyblend.study import load_study
+from svyblend.study.schema import load_study
+from svyblend.study.thresholds import judge
 
 pytestmark = pytest.mark.filterwarnings("ignore::svyblend.ThresholdWarning")
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from svyblend.errors import InputError
-from svyblend.files.ingest import ingest
+from svyblend.readers.ingest import ingest
 from svyblend.recipe import build_recipe
-from svyblend.study import load_study
+from svyblend.study.schema import load_study
 
 SEXES, REGIONS, EDUCATION = ["Male", "Female"], ["Zürich", "Coruña", "North, East"], ["Low", "Middle", "High"]
 TARGETS = pd.DataFrame(

@@ -4,7 +4,7 @@ import numpy as np
 import pyreadstat
 from files.survey_files import problems, samples, validated
 
-from svyblend.files.draft import draft_study
+from svyblend.drafting.draft import draft_study
 
 
 def drafted(folder, probability, opt_in, **labels):

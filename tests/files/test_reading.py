@@ -18,11 +18,11 @@ from files.survey_files import (
 )
 
 import svyblend
-from svyblend.files import limits
-from svyblend.files.ingest import with_file_names
-from svyblend.files.numbers import Notation, parse_numbers
-from svyblend.files.read import read_file
-from svyblend.study import load_study
+from svyblend.readers import limits
+from svyblend.readers.ingest import with_file_names
+from svyblend.readers.numbers import Notation, parse_numbers
+from svyblend.readers.read import read_file
+from svyblend.study.schema import load_study
 
 LEVELS = {"sex": SEXES, "region": REGIONS, "educ": EDUCATION, "smoker": ["Yes", "No"]}
 LABELS = {name: dict(enumerate(levels, 1)) for name, levels in LEVELS.items()}
@@ -273,7 +273,7 @@ def test_a_row_of_totals_is_no_respondent(tmp_path):
         ("a.csv", b"id,sex,age\n1,Male,30\n2,Male,30,5\n3,Male", "file-ragged"),
         ("a.csv", b'id,sex,age\n1,"Male,30\n2,Male,30\n', "file-quotes"),
         ("a.csv", b"id,sex,sex\n1,Male,Female\n", "column-repeated"),
-        ("a.csv", b",".join([b"x"] * (limits.MOST_COLUMNS + 1)), "too-large"),
+        ("a.csv", b",".join([b"x"] * (limits.MAX_COLUMNS + 1)), "too-large"),
         ("a.csv", bytes(range(256)) * 9, "file-encoding"),
         ("a.docx", b"text", "file-format"),
         *(

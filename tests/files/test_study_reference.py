@@ -6,7 +6,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from svyblend.demo import make_demo
+from svyblend.demo.survey import make_demo
 
 ROOT = Path(__file__).parents[2]
 

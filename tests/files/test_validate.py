@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import svyblend
 from svyblend.errors import InputError
-from svyblend.files import limits
+from svyblend.readers import limits
 
 SEX = {"Female": 60.0, "Male": 40.0}
 
@@ -220,7 +220,7 @@ class TestLevels:
         assert validated(keys, *pair)["covariates"]["region"].nunique() == 6
 
     def test_too_many_levels_are_refused(self, pair):
-        size = limits.MOST_LEVELS + 1
+        size = limits.MAX_LEVELS + 1
         opt_in = pair[1].sample(size, replace=True, random_state=0).assign(id=range(size), region=range(size))
         assert [each.code for each in problems(study(), pair[0], opt_in)] == ["too-large"]
 

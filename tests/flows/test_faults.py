@@ -19,7 +19,7 @@ from commands import (
     statuses,
 )
 
-from svyblend.warehouse.runs import PUBLISHED, find_run
+from svyblend.warehouse.runs.finding import PUBLISHED, find_run
 
 FIRST_TABLES = {
     "ingest": "raw_probability",

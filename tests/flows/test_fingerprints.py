@@ -9,11 +9,11 @@ import pytest
 from pairs import mixed_study
 from pydantic import BaseModel
 
-from svyblend.presets import PRESETS
-from svyblend.study import load_study
+from svyblend.study.methods import PRESETS
+from svyblend.study.schema import load_study
 from svyblend.tasks.steps import question_for, stages_of
-from svyblend.warehouse.fingerprint import describe_changes
-from svyblend.warehouse.inputs import on_date
+from svyblend.warehouse.runs.fingerprint import describe_changes
+from svyblend.warehouse.runs.inputs import on_date
 
 NO_TABLE = ("study.name", "checks.", "disclosure.")
 """Checks are applied on every run, and the report is always written afresh."""

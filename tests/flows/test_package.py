@@ -32,7 +32,9 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == expected
 
 
-@pytest.mark.parametrize("module", ["svyblend.cli.app", "svyblend.flows.launch", "svyblend.warehouse.runs"])
+@pytest.mark.parametrize(
+    "module", ["svyblend.cli.app", "svyblend.flows.launch", "svyblend.warehouse.runs.finding"]
+)
 def test_what_must_start_quickly_imports_nothing_heavy(module):
     code = f"import sys, {module}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout

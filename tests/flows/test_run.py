@@ -10,8 +10,8 @@ from commands import computed, edit, eventually, manifests, on_storing, small_st
 
 import svyblend
 from svyblend.stages.replicates import joined_replicates
-from svyblend.warehouse.disk import file_hash
-from svyblend.warehouse.runs import PUBLISHED, find_run
+from svyblend.warehouse.runs.finding import PUBLISHED, find_run
+from svyblend.warehouse.store.disk import file_hash
 
 MARKER = "zq7marker"
 

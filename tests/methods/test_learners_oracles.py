@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from svyblend.methods.design import Block, Design, intercept
 from svyblend.methods.learners.breakpoint import Rows, best_cut, fit_halves
 from svyblend.methods.learners.cbps import CBPSLearner
 from svyblend.methods.learners.crf import CRFLearner
@@ -19,6 +18,7 @@ from svyblend.methods.learners.logistic import LogisticLearner
 from svyblend.methods.learners.mboost import MBoostLearner
 from svyblend.methods.learners.mob import MOBLearner
 from svyblend.methods.learners.splits import log_chi_square_tail
+from svyblend.methods.model_matrix import Block, ModelMatrix, intercept
 
 ORACLES = Path(__file__).parents[1] / "oracles"
 NAMES = [f"x{number}" for number in range(1, 8)]
@@ -92,7 +92,7 @@ def test_over_identified_cbps_minimises_its_criterion():
 def test_the_cut_search_finds_what_refitting_at_every_cut_finds(seed):
     rows = np.random.default_rng(seed).choice(len(MEMBER), 400, replace=False)
     rows = rows[np.argsort(COVARIATES[rows, 3])]
-    design = Design.of([intercept(400), *map(Block.of_numbers, COVARIATES[rows].T)])
+    design = ModelMatrix.of([intercept(400), *map(Block.of_numbers, COVARIATES[rows].T)])
     node, ends = Rows(design, MEMBER[rows], np.ones(400)), np.arange(80, 321)
     start = node.fit(None)
     assert best_cut(node, ends, start)[1] == min(ends, key=lambda end: fit_halves(node, end, [start] * 2)[0])

@@ -3,7 +3,7 @@ import warnings
 import pytest
 
 import svyblend
-from svyblend.demo import make_demo
+from svyblend.demo.survey import make_demo
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import svyblend
-from svyblend.demo import make_demo
+from svyblend.demo.survey import make_demo
 
 
 @pytest.fixture(scope="module")

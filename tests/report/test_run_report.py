@@ -5,11 +5,11 @@ from datetime import date
 import pandas as pd
 import pytest
 
-from svyblend.comparison import side_by_side
+from svyblend.analysis.comparison import side_by_side
+from svyblend.core.stage import DeclaredTables
+from svyblend.core.tables import definition
 from svyblend.report.comparison import render_comparison_report
 from svyblend.report.run import render_run_report
-from svyblend.stages.base import DeclaredTables
-from svyblend.tables import definition
 
 
 def page(result, **tables):

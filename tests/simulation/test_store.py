@@ -1,6 +1,6 @@
 import pandas as pd
 
-from svyblend.parallel import Workers
+from svyblend.parallel.workers import Workers
 from svyblend.simulation import Simulation, load_design
 from svyblend.simulation.store import TrialStore
 

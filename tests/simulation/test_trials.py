@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import svyblend
-from svyblend.parallel import Workers
+from svyblend.parallel.workers import Workers
 from svyblend.simulation import Simulation, load_design
 from svyblend.simulation.estimands import KEY, VALUES
 

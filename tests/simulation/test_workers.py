@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from svyblend.errors import InputError, Problem, SvyblendError
-from svyblend.parallel import Workers
+from svyblend.parallel.workers import Workers
 
 IN_PROCESSES = [Workers(2, "processes"), Workers(2, "dask")]
 
@@ -76,7 +76,7 @@ def test_threads_run_only_a_few_jobs_ahead_of_the_caller():
 @pytest.mark.parametrize("kind", ["processes", "dask"])
 def test_workers_end_with_a_killed_parent(kind):
     script = (
-        "import os, time; from svyblend.parallel import Workers\n"
+        "import os, time; from svyblend.parallel.workers import Workers\n"
         "work = lambda _, job: time.sleep(job) or os.getpid()\n"
         f"for _, pid in Workers(1, {kind!r}).map(abs, 0, work, [0.5] * 200):\n"
         "    print(pid, flush=True)"

@@ -8,10 +8,10 @@ import pytest
 from pairs import mixed_study, oracle, pair, weigh
 
 from svyblend import InputError
-from svyblend.presets import PRESETS
 from svyblend.recipe import build_recipe
 from svyblend.stages.replicates import Replicates, weigh_replicate
-from svyblend.study import load_study
+from svyblend.study.methods import PRESETS
+from svyblend.study.schema import load_study
 
 pytestmark = pytest.mark.parametrize("method", PRESETS)
 QUICK = {

@@ -8,7 +8,7 @@ from svyblend.methods.replication import Bootstrap, Clusters, Jackknife
 from svyblend.recipe import build_recipe
 from svyblend.stages.estimate.stage import Estimate
 from svyblend.stages.replicates import Replicates, joined_replicates
-from svyblend.stages.settings import EstimateSettings
+from svyblend.study.stages import EstimateSettings
 
 
 @pytest.fixture(scope="module")

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from svyblend.files.read import read_file
-from svyblend.warehouse.frames import table_hash
-from svyblend.warehouse.reader import DamagedTable, StoredTables
-from svyblend.warehouse.writer import Warehouse
+from svyblend.readers.read import read_file
+from svyblend.warehouse.store.frames import table_hash
+from svyblend.warehouse.store.reader import DamagedTable, StoredTables
+from svyblend.warehouse.store.writer import Warehouse
 
 
 def awkward_frame():

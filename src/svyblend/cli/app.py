@@ -7,17 +7,17 @@ from typing import Annotated
 
 import typer
 
-from svyblend.cli.audit import diff, prune, runs, show, sql, trace
-from svyblend.cli.check import check
-from svyblend.cli.compare import compare
-from svyblend.cli.demo import demo
-from svyblend.cli.export import export
-from svyblend.cli.init import init
+from svyblend.cli.commands.audit import diff, prune, runs, show, sql, trace
+from svyblend.cli.commands.check import check
+from svyblend.cli.commands.compare import compare
+from svyblend.cli.commands.demo import demo
+from svyblend.cli.commands.export import export
+from svyblend.cli.commands.init import init
+from svyblend.cli.commands.release import release, verify
+from svyblend.cli.commands.run import resume, run
+from svyblend.cli.commands.serve import serve
+from svyblend.cli.commands.simulate import simulate
 from svyblend.cli.output import reporting_errors
-from svyblend.cli.release import release, verify
-from svyblend.cli.run import resume, run
-from svyblend.cli.serve import serve
-from svyblend.cli.simulate import simulate
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -68,7 +68,7 @@ def main() -> None:
         app(prog_name="svyblend")
     except SystemExit as ending:
         # Only a command that used Prefect has imported this.
-        if (module := sys.modules.get("svyblend.flows.server")) and module.Server.lost:
+        if (module := sys.modules.get("svyblend.flows.server.connection")) and module.Server.lost:
             sys.stdout.flush()
             os._exit(int(ending.code or 0))
         raise

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from svyblend.methods.arrays import Floats, Kind
-from svyblend.methods.design import Block, Design
+from svyblend.methods.model_matrix import Block, ModelMatrix
 
 
 class Balance:
@@ -33,7 +33,7 @@ class Balance:
             levels += [-1] * bool(missing.any())
             blocks[-1] = Block(blocks[-1].codes, len(levels), blocks[-1].values)
             self.terms += [(index, level) for level in levels]
-        self._design, self._split = Design.of(blocks), probability_rows
+        self._design, self._split = ModelMatrix.of(blocks), probability_rows
         self._numbers = np.array([level is None for _, level in self.terms])
         self._gap_columns = np.array(gap_columns, int)
         self.scales = np.sqrt(

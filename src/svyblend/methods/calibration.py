@@ -8,13 +8,13 @@ from scipy.special import expit
 
 from svyblend.errors import InputError, Problem
 from svyblend.methods.arrays import Floats, compiled
-from svyblend.methods.design import Design
+from svyblend.methods.model_matrix import ModelMatrix
 from svyblend.methods.newton import NewtonSystem
 
 Distance = Literal["raking", "linear", "logit"]
 TOLERANCE = 1e-10
-MOST_STEPS = 300
-MOST_CORRECTIONS = 40
+MAX_STEPS = 300
+MAX_CORRECTIONS = 40
 LONGEST_STEP = 4.0
 
 
@@ -60,7 +60,7 @@ class _Response:
 
 
 def calibrate(
-    design: Design,
+    design: ModelMatrix,
     start: Floats,
     targets: Floats,
     *,
@@ -81,7 +81,7 @@ def calibrate(
     newton = _Corrected(design.newton_system(slopes, slack))
     scale = np.sqrt(newton.system.diagonal * start.sum()) + np.abs(targets) + 1e-300
     last_error, last_move, last_gaps = np.inf, coefficients, targets
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         gaps = targets - design.totals(weights) - slack * coefficients
         error = np.abs(gaps / scale).max()
         if error < TOLERANCE:
@@ -120,10 +120,10 @@ class _Corrected:
 
     def __init__(self, system: NewtonSystem) -> None:
         self.system, self._count = system, 0
-        self._moves, self._changes = np.empty((2, MOST_CORRECTIONS, len(system.diagonal)))
+        self._moves, self._changes = np.empty((2, MAX_CORRECTIONS, len(system.diagonal)))
 
     def learn(self, move: Floats, change: Floats) -> None:
-        if self._count < MOST_CORRECTIONS and move @ change > 0:
+        if self._count < MAX_CORRECTIONS and move @ change > 0:
             self._moves[self._count], self._changes[self._count] = move, change
             self._count += 1
 

@@ -16,7 +16,7 @@ import numpy as np
 from svyblend.errors import CheckError, InputError, Problem
 from svyblend.methods.arrays import Floats, Ints
 
-MOST_STEPS = 200
+MAX_STEPS = 200
 # How v and a each enter the two samples' estimates.
 EFFECTS = np.array([[1.0, 1.0], [0.0, 1.0]])
 
@@ -163,7 +163,7 @@ def _maximise(data: Floats, variances: Floats) -> _Likelihood:
     """Newton's method where the likelihood is concave and Fisher scoring elsewhere, never below 0."""
     excess = float((data[:, :, -1] ** 2).sum() / np.isfinite(variances).sum()) - 1
     fit = _Likelihood(np.full(2, max(excess / 2, 0.1)), data, variances)
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         score, expected, observed = fit.derivatives()
         free = ((fit.components > 0) | (score > 0)) & (expected.diagonal() > 1e-14 * expected.max())
         step = _step(score, expected, observed, free)
@@ -184,7 +184,7 @@ def _maximise(data: Floats, variances: Floats) -> _Likelihood:
     raise CheckError(
         Problem(
             "model-not-converged",
-            f"The small-area model did not converge in {MOST_STEPS} steps.",
+            f"The small-area model did not converge in {MAX_STEPS} steps.",
             "Use fewer, larger domains.",
         )
     )

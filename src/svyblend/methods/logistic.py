@@ -5,13 +5,13 @@ from scipy.special import expit
 
 from svyblend.errors import CheckError, Problem
 from svyblend.methods.arrays import Floats
-from svyblend.methods.design import Design
+from svyblend.methods.model_matrix import ModelMatrix
 
-MOST_STEPS = 200
+MAX_STEPS = 200
 
 
 def fit_logistic(
-    design: Design,
+    design: ModelMatrix,
     response: Floats,
     weights: Floats,
     ridge: Floats | float = 0.0,
@@ -33,7 +33,7 @@ def fit_logistic(
     coefficients = np.zeros(design.width) if start is None else start
     loss, linear = loss_at(coefficients)
     enough = tolerance * weights.sum()
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         fitted = expit(linear)
         gradient = design.totals(weights * (response - fitted)) - penalty * coefficients
         step = design.newton_system(weights * fitted * expit(-linear), penalty).solve(gradient)
@@ -50,7 +50,7 @@ def fit_logistic(
     raise CheckError(
         Problem(
             "model-not-converged",
-            f"The logistic model did not converge in {MOST_STEPS} steps.",
+            f"The logistic model did not converge in {MAX_STEPS} steps.",
             "Merge rare levels, or drop covariates that nearly give away the sample.",
         )
     )

@@ -7,7 +7,7 @@ from svyblend.methods.arrays import Floats
 
 JITTER = 1e-10
 """A trace of ridge, which lets the system solve when columns repeat one another."""
-LEAST_TO_ELIMINATE = 100
+MIN_TO_ELIMINATE = 100
 
 
 class NewtonSystem:
@@ -22,7 +22,7 @@ class NewtonSystem:
         self._scale = np.divide(1, np.sqrt(self.diagonal), out=np.zeros(len(upper)), where=self.diagonal > 0)
         self._wide = slice(diagonal.start, diagonal.stop)
         self._rest: np.ndarray | None = None
-        if not LEAST_TO_ELIMINATE <= len(diagonal) < len(upper):
+        if not MIN_TO_ELIMINATE <= len(diagonal) < len(upper):
             scaled = upper * self._scale[:, None] * self._scale
             np.fill_diagonal(scaled, 1 + JITTER)
         else:

@@ -8,14 +8,14 @@ import xgboost
 from scipy.special import expit
 
 from svyblend.methods.arrays import Floats, Ints, Kind
-from svyblend.methods.design import Design, Encoder, intercept
 from svyblend.methods.logistic import fit_logistic
+from svyblend.methods.model_matrix import Encoder, ModelMatrix, intercept
 
 FOLDS = 4
-MOST_LEVELS = 50
+MAX_LEVELS = 50
 """In `auto`'s models a covariate's rarer levels share one term."""
 RIDGE = 4.0
-MOST_TREES, PATIENCE = 200, 3
+MAX_TREES, PATIENCE = 200, 3
 _TREES = {
     "max_depth": 4,
     "eta": 0.2,
@@ -42,13 +42,15 @@ class OutcomeModeller:
     """Fits any number of outcomes on the rows `training`, and predicts them for all rows."""
 
     def __init__(self, covariates: Floats, kinds: Sequence[Kind], folds: Ints, training: Ints) -> None:
-        encoder = Encoder.fit(covariates, kinds, MOST_LEVELS)
-        self._design = Design.of([intercept(len(covariates)), *encoder.blocks(covariates)])
-        self._training_design = Design.of([intercept(len(training)), *encoder.blocks(covariates[training])])
+        encoder = Encoder.fit(covariates, kinds, MAX_LEVELS)
+        self._design = ModelMatrix.of([intercept(len(covariates)), *encoder.blocks(covariates)])
+        self._training_design = ModelMatrix.of(
+            [intercept(len(training)), *encoder.blocks(covariates[training])]
+        )
         self._features = np.empty(covariates.shape, np.float32)
         for index, (column, kind) in enumerate(zip(covariates.T, kinds, strict=True)):
             standard = (column - encoder.centres[index]) / encoder.scales[index]
-            self._features[:, index] = np.minimum(column, MOST_LEVELS - 1) if kind == "nominal" else standard
+            self._features[:, index] = np.minimum(column, MAX_LEVELS - 1) if kind == "nominal" else standard
         types = ["c" if kind == "nominal" else "q" for kind in kinds]
         self._data = xgboost.QuantileDMatrix(
             self._features[training], feature_types=types, enable_categorical=True, max_bin=64, nthread=1
@@ -101,12 +103,12 @@ class OutcomeModeller:
         booster = xgboost.Booster(_TREES, [self._data])
         tested = np.broadcast_to(response[:, None], margins.shape)[held_out]
         current, best_loss, best = margins, np.inf, 0
-        for trees in range(MOST_TREES + 1):
+        for trees in range(MAX_TREES + 1):
             linear = current[held_out]
             loss = np.sum(np.logaddexp(0, linear) - tested * linear if binary else (tested - linear) ** 2)
             if loss < best_loss * (1 - 1e-4):
                 best_loss, best = loss, trees
-            if trees - best >= PATIENCE or trees == MOST_TREES:
+            if trees - best >= PATIENCE or trees == MAX_TREES:
                 break
             fitted = expit(current) if binary else current
             slopes = fitted * (1 - fitted) if binary else 1.0

@@ -10,9 +10,9 @@ import numpy as np
 from svyblend.errors import Problem
 from svyblend.methods.arrays import Floats, Ints, compiled
 from svyblend.methods.calibration import Bounds, Distance, NotConverged, calibrate
-from svyblend.methods.design import Block, Design, intercept
+from svyblend.methods.model_matrix import Block, ModelMatrix, intercept
 
-MOST_SWEEPS = 500
+MAX_SWEEPS = 500
 
 
 @dataclass(frozen=True)
@@ -95,16 +95,16 @@ class Raker:
         return self._edges[:-1] + np.array([margin.totals.argmax() for margin in self.margins], int)
 
     @cached_property
-    def _design(self) -> Design:
+    def _design(self) -> ModelMatrix:
         return self._design_with(())
 
-    def _design_with(self, extra: Sequence[Block]) -> Design:
+    def _design_with(self, extra: Sequence[Block]) -> ModelMatrix:
         blocks = [intercept(self._rows)]
         for index, margin in enumerate(self.margins):
             slots = self._slots[index].astype(np.int32)[self._cells]
             codes = np.where(slots == self._implied[index], -1, slots - self._edges[index])
             blocks.append(Block(codes, len(margin.totals) + 1))
-        return Design.of([*blocks, *extra])
+        return ModelMatrix.of([*blocks, *extra])
 
     def _solve(
         self,
@@ -264,7 +264,7 @@ def _sweep(slots: Ints, edges: Ints, masses: Floats, targets: Floats) -> tuple[F
     fitted, ratios, before = masses.copy(), np.ones(len(targets)), len(slots) - 1
     # Four running sums a slot, so that a cell need not wait for the one before.
     sums = np.zeros((len(targets), 4))
-    for _ in range(MOST_SWEEPS):
+    for _ in range(MAX_SWEEPS):
         worst = 0.0
         for margin in range(len(slots)):
             # One pass applies the last margin's ratios and adds up this one's totals.

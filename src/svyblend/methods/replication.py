@@ -10,7 +10,7 @@ from svyblend.methods.arrays import Flags, Floats, Ints, compiled
 
 SPREAD = 0.6
 """How far a bootstrap factor moves from 1. As in Fay's method it is below 1, so no row is ever dropped."""
-MOST_JACKKNIFE_UNITS = 500
+MAX_JACKKNIFE_UNITS = 500
 OPT_IN_JACKKNIFE_GROUPS = 50
 
 
@@ -82,7 +82,7 @@ class Jackknife(Replication):
 
     def __init__(self, probability: Clusters, opt_in: Clusters, seed: int) -> None:
         generator = np.random.default_rng(seed)
-        probability = probability.grouped(MOST_JACKKNIFE_UNITS, generator)
+        probability = probability.grouped(MAX_JACKKNIFE_UNITS, generator)
         opt_in = opt_in.grouped(OPT_IN_JACKKNIFE_GROUPS, generator)
         self._psus = np.concatenate([probability.psus, opt_in.psus + len(probability.strata)])
         self._strata = np.concatenate([probability.strata, opt_in.strata + len(probability.sizes)])

@@ -8,7 +8,7 @@ import numpy as np
 
 from svyblend.methods.arrays import Floats, Ints, compiled
 
-MOST_STEPS = 200
+MAX_STEPS = 200
 TOLERANCE = 1e-11
 
 
@@ -31,7 +31,7 @@ def _tilt(gaps: Floats, shares: Floats, bound: float) -> Floats:
     rows, width = gaps.shape
     multipliers, gradient, step = np.zeros(width), np.empty(width), np.empty(width)
     shares, trial, change = shares.copy(), np.empty(rows), np.empty(width)
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         worst, free = 0.0, []
         for column in range(width):
             gradient[column] = 0

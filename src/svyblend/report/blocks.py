@@ -9,8 +9,8 @@ from markupsafe import Markup
 
 from svyblend.report.formats import heading, percent, plain
 
-MOST_ROWS = 60
-MOST_COLUMNS = 12
+MAX_ROWS = 60
+MAX_COLUMNS = 12
 LONG_LABEL = 28
 Legend = Mapping[str, str]
 """Each series' name, with its colour."""
@@ -104,7 +104,7 @@ def listing(
     frame: pd.DataFrame,
     columns: Sequence[Column] | None = None,
     *,
-    most: int = MOST_ROWS,
+    most: int = MAX_ROWS,
     order: str = "first",
     note: str = "",
     **options: Any,
@@ -114,10 +114,10 @@ def listing(
     if columns is None:
         columns = [
             column(heading(name), name, style="number" if frame[name].dtype.kind in "iuf" else "text")
-            for name in frame.columns[:MOST_COLUMNS]
+            for name in frame.columns[:MAX_COLUMNS]
         ]
-        if len(frame.columns) > MOST_COLUMNS:
-            notes.append(f"The first {MOST_COLUMNS} of {len(frame.columns):,} columns are shown.")
+        if len(frame.columns) > MAX_COLUMNS:
+            notes.append(f"The first {MAX_COLUMNS} of {len(frame.columns):,} columns are shown.")
     if len(frame) > most:
         notes.append(f"The {order} {most:,} of {len(frame):,} rows are shown.")
     rows = [[column.cell(row) for column in columns] for row in frame.head(most).to_dict("records")]

@@ -24,7 +24,7 @@ PALETTE = (BLUE, ORANGE, "#2e8b6f", "#8a5fb0", "#c2453d", "#3aa6c9", "#8c6d3f", 
 PAGE_WIDTH = 840
 ROW_HEIGHT = 32
 AXIS_HEIGHT = 40
-MOST_CHART_ROWS = 26
+MAX_CHART_ROWS = 26
 """As many as fit on a printed page."""
 
 STYLE: dict[Any, Any] = {

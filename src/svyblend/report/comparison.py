@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from svyblend.comparison import ESTIMATE_KEY, PROBABILITY_ONLY, side_by_side
+from svyblend.analysis.comparison import ESTIMATE_KEY, PROBABILITY_ONLY, side_by_side
+from svyblend.core.stage import Tables
 from svyblend.report import charts
 from svyblend.report.blocks import Block, Column, Section, Verdict, column, listing, text
 from svyblend.report.diagnostics import LEVEL
-from svyblend.report.estimates import MOST_ESTIMATES, OUTCOME, in_units
+from svyblend.report.estimates import MAX_ESTIMATES, OUTCOME, in_units
 from svyblend.report.formats import count, counted, fixed, percent, series
 from svyblend.report.page import render_page
 from svyblend.report.verdict import WORST_FIRST, worst_first
-from svyblend.stages.base import Tables
-from svyblend.study import Study
+from svyblend.study.schema import Study
 
 METHODS_A_TABLE = 4
 
@@ -56,7 +56,7 @@ def _verdict(methods: Sequence[str], raised: pd.DataFrame | None) -> Verdict | N
 
 
 def _weights_section(summary: pd.DataFrame) -> Section:
-    shown = summary.head(charts.MOST_CHART_ROWS)
+    shown = summary.head(charts.MAX_CHART_ROWS)
 
     def draw(axes: Axes) -> None:
         axes.hlines(np.arange(len(shown)), 0, shown["effective_size"], color=charts.BLUE, linewidth=14)
@@ -95,7 +95,7 @@ def _estimates_section(compared: Mapping[str, pd.DataFrame], methods: Sequence[s
         return Column(method, cell)
 
     blocks = [
-        listing(overall, [*OUTCOME, *map(with_error, [PROBABILITY_ONLY, *batch])], most=MOST_ESTIMATES)
+        listing(overall, [*OUTCOME, *map(with_error, [PROBABILITY_ONLY, *batch])], most=MAX_ESTIMATES)
         for batch in _batches(methods)
     ]
     return Section("Estimates", "For the whole population, with standard errors in brackets.", blocks)

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from svyblend.core.stage import Tables
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY, definition
 from svyblend.report import charts
 from svyblend.report.blocks import Block, Chart, Section, column, listing, measures, text
 from svyblend.report.formats import absent, count, fixed, heading, percent, setting
-from svyblend.stages.base import Tables
-from svyblend.study import Study
-from svyblend.tables import NONPROBABILITY, PROBABILITY, definition
+from svyblend.study.schema import Study
 
 SOURCES = {PROBABILITY: "Probability", NONPROBABILITY: "Opt-in", "all": "Both"}
 LEVEL = column("Level", "level", lambda level: "" if absent(level) else level, "text")
@@ -30,7 +30,7 @@ def largest_first(frame: pd.DataFrame, name: str) -> pd.DataFrame:
 def balance_section(study: Study, tables: Tables) -> Section | None:
     if "balance" not in tables or (balance := tables["balance"]).empty:
         return None
-    most = charts.MOST_CHART_ROWS
+    most = charts.MAX_CHART_ROWS
     if len(balance) > most:
         # What is left after weighting matters most, and then what there was to remove.
         balance = largest_first(balance.assign(worst=balance["smd_after"].abs().round(2)), "smd_before")
@@ -171,7 +171,7 @@ def ranking_section(study: Study, tables: Tables) -> Section | None:
     if "feature_ranking" not in tables or (ranking := tables["feature_ranking"])["gain"].isna().all():
         return None
     ranking = ranking.sort_values("rank")
-    shown = ranking.head(charts.MOST_CHART_ROWS)
+    shown = ranking.head(charts.MAX_CHART_ROWS)
 
     def draw(axes: Axes) -> None:
         colours = np.where(shown["selected"], charts.BLUE, charts.GREY)

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from svyblend.core.stage import Tables
+from svyblend.core.tables import NONPROBABILITY
 from svyblend.report import charts
 from svyblend.report.blocks import (
-    MOST_ROWS,
+    MAX_ROWS,
     Block,
     Chart,
     Column,
@@ -21,12 +23,10 @@ from svyblend.report.blocks import (
     text,
 )
 from svyblend.report.formats import ABSENT, absent, count, digits_for, fixed, percent
-from svyblend.stages.base import Tables
-from svyblend.study import Study
-from svyblend.tables import NONPROBABILITY
+from svyblend.study.schema import Study
 
-MOST_ESTIMATES = 400
-MOST_GROUP_VARIABLES = 8
+MAX_ESTIMATES = 400
+MAX_GROUP_VARIABLES = 8
 FEWEST_RESPONDENTS = 5
 """An estimate from fewer is withheld, since it all but shows their answers."""
 WITHHELD = f"Estimates from fewer than {FEWEST_RESPONDENTS} respondents are withheld."
@@ -81,7 +81,7 @@ def _estimates(frame: pd.DataFrame, study: Study, labels: list[Column], **option
         _value("Probability only", "probability_estimate", unit="%"),
         *([_value("SE", "probability_se")] if frame["probability_se"].notna().any() else []),
     ]
-    shown = frame.head(MOST_ESTIMATES)
+    shown = frame.head(MAX_ESTIMATES)
     notes = {
         "† Too unreliable to publish.": shown["unreliable"].any(),
         "‡ Asked only in the opt-in sample, so its bias cannot be checked.": (
@@ -90,7 +90,7 @@ def _estimates(frame: pd.DataFrame, study: Study, labels: list[Column], **option
         WITHHELD: (shown["n"] < FEWEST_RESPONDENTS).any(),
     }
     note = " ".join(sentence for sentence, applies in notes.items() if applies)
-    return listing(frame, columns, most=MOST_ESTIMATES, note=note, **options)
+    return listing(frame, columns, most=MAX_ESTIMATES, note=note, **options)
 
 
 def _interval_chart(frame: pd.DataFrame) -> Chart | None:
@@ -129,18 +129,18 @@ def estimates_section(study: Study, tables: Tables) -> Section | None:
 def _estimate_blocks(study: Study, tables: Tables) -> Iterator[Block]:
     estimates = tables["estimates"]
     overall = estimates[estimates["by"].isna()]
-    first, rest = overall.iloc[:MOST_ROWS], overall.iloc[MOST_ROWS:]
+    first, rest = overall.iloc[:MAX_ROWS], overall.iloc[MAX_ROWS:]
     yield _estimates(first, study, OUTCOME, chart=_interval_chart(first))
     if len(rest):
         yield _estimates(rest, study, OUTCOME, title="More outcomes", folded=True)
     names = estimates["by"].dropna().unique()
-    for name in names[:MOST_GROUP_VARIABLES]:
+    for name in names[:MAX_GROUP_VARIABLES]:
         rows = estimates[estimates["by"] == name]
         # With no spread to show, a group's probability sample may be one person.
         rows = rows.assign(**{key: rows[key].where(rows["probability_se"] > 1e-9) for key in ALONE})
         labels = [*OUTCOME, text("Group", "group"), column("n", "n", count)]
         yield _estimates(rows, study, labels, title=f"By {name}", folded=True)
-    if len(left_out := names[MOST_GROUP_VARIABLES:]):
+    if len(left_out := names[MAX_GROUP_VARIABLES:]):
         yield listing(
             pd.DataFrame({"variable": left_out}), title="More groups, in estimates.csv", folded=True
         )

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
+from svyblend.core.stage import Tables
 from svyblend.report import diagnostics
 from svyblend.report.blocks import Block, Facts, Section, column, listing, text
 from svyblend.report.estimates import domains_section, estimates_section, gains_section
@@ -14,8 +15,7 @@ from svyblend.report.page import render_page
 from svyblend.report.statement import statement_section
 from svyblend.report.vendors import vendors_section
 from svyblend.report.verdict import run_verdict, worst_first
-from svyblend.stages.base import Tables
-from svyblend.study import Study
+from svyblend.study.schema import Study
 
 
 def render_run_report(study: Study, tables: Tables, provenance: Mapping[str, Any]) -> str:

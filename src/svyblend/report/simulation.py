@@ -6,16 +6,16 @@ from typing import Any
 
 import pandas as pd
 
+from svyblend.core.tables import PROBABILITY
 from svyblend.report import simulation_charts as charts
 from svyblend.report.blocks import Block, Column, Facts, Listing, Section, Verdict, column, listing, text
-from svyblend.report.charts import MOST_CHART_ROWS
+from svyblend.report.charts import MAX_CHART_ROWS
 from svyblend.report.formats import ABSENT, absent, count, counted, digits_for, fixed, percent
 from svyblend.report.page import render_page
-from svyblend.tables import PROBABILITY
 
 Tables = Mapping[str, pd.DataFrame]
-MOST_OUTCOMES = 8
-MOST_ROWS = 300
+MAX_OUTCOMES = 8
+MAX_ROWS = 300
 _RUN = [text("Setting", "setting"), text("Method", "method")]
 
 
@@ -105,8 +105,8 @@ def _accuracy(summary: pd.DataFrame, colours: Mapping[str, str]) -> Section:
     wide = by_scope(summary)
     times, square = _squares(wide["mse"])
     columns = [*_RUN, _measure(f"MSE{times}", "mse", square), *_scoped(wide, "Ratio", "mse_ratio", fixed)]
-    step = min(MOST_CHART_ROWS, max(1, MOST_CHART_ROWS // len(colours)) * len(colours))
-    pages = (wide[start : start + step] for start in range(0, min(len(wide), MOST_ROWS), step))
+    step = min(MAX_CHART_ROWS, max(1, MAX_CHART_ROWS // len(colours)) * len(colours))
+    pages = (wide[start : start + step] for start in range(0, min(len(wide), MAX_ROWS), step))
     return Section(
         "Accuracy",
         "Mean squared error, and its ratio to that of the probability sample alone on the same samples, "
@@ -144,7 +144,7 @@ def _published(tables: Tables, source: str) -> Section | None:
 def _estimates(whole: pd.DataFrame, colours: Mapping[str, str]) -> Section:
     outcomes = list(whole.groupby("label", sort=False))
     blocks: list[Block] = []
-    for label, rows in outcomes[:MOST_OUTCOMES]:
+    for label, rows in outcomes[:MAX_OUTCOMES]:
         times, square = _squares(rows["mse"])
         columns = [
             *_RUN,
@@ -156,11 +156,11 @@ def _estimates(whole: pd.DataFrame, colours: Mapping[str, str]) -> Section:
         ]
         blocks += charts.box_plots(str(label), rows, colours)
         blocks.append(
-            listing(rows, columns, most=MOST_ROWS, title=f"Bias and variance of {label}", folded=True)
+            listing(rows, columns, most=MAX_ROWS, title=f"Bias and variance of {label}", folded=True)
         )
     lead = "Boxes hold half of the trials' estimates and whiskers 95%. The dashed line is the true value."
-    if len(outcomes) > MOST_OUTCOMES:
-        lead += f" The first {MOST_OUTCOMES} of {len(outcomes):,} are shown; estimands.csv has them all."
+    if len(outcomes) > MAX_OUTCOMES:
+        lead += f" The first {MAX_OUTCOMES} of {len(outcomes):,} are shown; estimands.csv has them all."
     return Section("Estimates", lead, blocks)
 
 
@@ -168,10 +168,8 @@ def _bias_reduction(
     setting: str, whole: pd.DataFrame, medians: pd.DataFrame, colours: Mapping[str, str]
 ) -> Section:
     rows = whole[(whole["setting"] == setting) & (whole["scope"] == "population")]
-    known = rows.drop_duplicates("label").sort_values("known_bias", key=abs, ascending=False)[
-        :MOST_CHART_ROWS
-    ]
-    medians = medians[medians["setting"] == setting][:MOST_CHART_ROWS]
+    known = rows.drop_duplicates("label").sort_values("known_bias", key=abs, ascending=False)[:MAX_CHART_ROWS]
+    medians = medians[medians["setting"] == setting][:MAX_CHART_ROWS]
     show = partial(fixed, digits=digits_for(known["truth"].abs().max(), 4))
     columns = [
         text("Outcome", "label"),
@@ -216,7 +214,7 @@ def _coverage(summary: pd.DataFrame) -> Section | None:
         _measure("SE over true spread", "se_ratio"),
     ]
     lead = "How often the 95% intervals held the true value, and whether the standard errors were right."
-    return Section("Coverage", lead, [listing(wide, columns, most=MOST_ROWS)])
+    return Section("Coverage", lead, [listing(wide, columns, most=MAX_ROWS)])
 
 
 def _weights(summary: pd.DataFrame) -> Section:
@@ -230,7 +228,7 @@ def _weights(summary: pd.DataFrame) -> Section:
     ]
     rows = summary[(summary["scope"] == "population") & (summary["method"] != PROBABILITY)]
     lead = "The pseudo-weights' coefficient of variation, and their mean absolute standardised difference."
-    return Section("Weights", lead, [listing(rows, columns, most=MOST_ROWS)])
+    return Section("Weights", lead, [listing(rows, columns, most=MAX_ROWS)])
 
 
 def _failures(failures: pd.DataFrame) -> Section | None:

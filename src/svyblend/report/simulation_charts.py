@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
+from svyblend.core.tables import PROBABILITY
 from svyblend.report.blocks import Chart
 from svyblend.report.charts import BLUE, GREY, INK, PAGE_WIDTH, PALETTE, chart, panel, row_chart
-from svyblend.tables import PROBABILITY
 
 Colours = Mapping[str, str]
-MOST_BOXES = 80
+MAX_BOXES = 80
 REDUCTION_RANGE = (-1, 3)
 
 
@@ -46,7 +46,7 @@ def ratios(rows: pd.DataFrame, all_ratios: pd.Series, colours: Colours) -> Chart
 def box_plots(label: str, rows: pd.DataFrame, colours: Colours) -> Iterator[Chart]:
     """Kern's figure: one outcome's estimates, by setting and method."""
     settings = list(rows.groupby("setting", sort=False))
-    step = max(1, MOST_BOXES // (len(colours) + 1))
+    step = max(1, MAX_BOXES // (len(colours) + 1))
     for start in range(0, len(settings), step):
         draw = partial(_boxes, label, settings[start : start + step], colours)
         yield chart(draw, f"Estimates of {label}", height=340 if len(colours) > 5 else 220, legend=colours)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from svyblend.disclosure import SampleDisclosure
+from svyblend.core.stage import Tables
+from svyblend.core.tables import NONPROBABILITY
 from svyblend.report.blocks import Paragraph, Section
 from svyblend.report.formats import count, counted, fixed, series, setting
 from svyblend.report.verdict import sample_sizes
-from svyblend.stages.base import Tables
-from svyblend.stages.settings import Limits
-from svyblend.study import Study
-from svyblend.tables import NONPROBABILITY
+from svyblend.study.schema import Study
+from svyblend.study.stages import Limits
+from svyblend.study.statement import SampleDisclosure
 
 # A kind that is not listed here is named as the study names it.
 PSEUDO_WEIGHTS = {

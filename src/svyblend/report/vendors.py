@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from svyblend.core.stage import Tables
 from svyblend.report.blocks import Column, Section, column, listing, text
 from svyblend.report.estimates import FEWEST_RESPONDENTS, OUTCOME, Row, in_units
 from svyblend.report.formats import count, fixed, percent, quoted, series
-from svyblend.stages.base import Tables
-from svyblend.study import Study
+from svyblend.study.schema import Study
 
 CLEAR_BIAS = 3
 """In standard errors."""
-MOST_NAMED = 4
+MAX_NAMED = 4
 
 
 def _gaps(tables: Tables) -> pd.DataFrame:
@@ -53,13 +53,13 @@ def vendor_sentences(tables: Tables) -> Iterator[str]:
     gaps = _gaps(tables)
     biased = gaps[gaps["z"].abs() > CLEAR_BIAS].groupby("vendor", sort=False)["outcome"].unique()
     shares = vendors.set_index("vendor")["share"]
-    for vendor, outcomes in biased.head(MOST_NAMED).items():
+    for vendor, outcomes in biased.head(MAX_NAMED).items():
         yield (
-            f"The vendor {quoted(str(vendor))} is biased on {series(map(quoted, outcomes), MOST_NAMED)}, "
+            f"The vendor {quoted(str(vendor))} is biased on {series(map(quoted, outcomes), MAX_NAMED)}, "
             f"and its share of the blend is {percent(shares[vendor], 0)}."
         )
-    if len(biased) > MOST_NAMED:
-        yield f"Bias shows in {len(biased) - MOST_NAMED:,} more of the vendors."
+    if len(biased) > MAX_NAMED:
+        yield f"Bias shows in {len(biased) - MAX_NAMED:,} more of the vendors."
 
 
 def vendors_section(study: Study, tables: Tables) -> Section | None:

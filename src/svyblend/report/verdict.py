@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from svyblend.core.stage import Tables
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.report.blocks import Verdict
 from svyblend.report.formats import count, counted, quoted, series
 from svyblend.report.vendors import vendor_sentences
-from svyblend.stages.base import Tables
-from svyblend.tables import NONPROBABILITY, PROBABILITY
 
 WORST_FIRST = ("failed", "waived", "warning", "passed")
-MOST_CAUTIONS = 6
+MAX_CAUTIONS = 6
 
 
 def worst_first(checks: pd.DataFrame) -> pd.DataFrame:
@@ -34,9 +34,9 @@ def run_verdict(tables: Tables) -> Verdict:
         "waived": f"The weights can be released only under {counted(how_many, 'waiver')}",
         "failed": f"The weights are not fit to release: {counted(how_many, 'check')} failed",
     }[status]
-    cautions = raised["message"].head(MOST_CAUTIONS).tolist()
-    if len(raised) > MOST_CAUTIONS:
-        cautions.append(f"{len(raised) - MOST_CAUTIONS:,} more are under Checks.")
+    cautions = raised["message"].head(MAX_CAUTIONS).tolist()
+    if len(raised) > MAX_CAUTIONS:
+        cautions.append(f"{len(raised) - MAX_CAUTIONS:,} more are under Checks.")
     probability, nonprobability = sample_sizes(tables)
     figures = [
         (count(probability), "probability respondents"),

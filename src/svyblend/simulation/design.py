@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from svyblend.core.tables import PROBABILITY
 from svyblend.errors import InputError, Problem, raise_problems, suggest
-from svyblend.presets import PRESETS
 from svyblend.simulation.settings import Design
-from svyblend.study import read_toml
-from svyblend.study_errors import explain
-from svyblend.tables import PROBABILITY
+from svyblend.study.messages import explain
+from svyblend.study.methods import PRESETS
+from svyblend.study.schema import read_toml
 
 SHIPPED = Path(__file__).with_name("designs")
 # Under `extends` these are overridden key by key, and every other section as a whole.

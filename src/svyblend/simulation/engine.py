@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.errors import Problem, raise_problems
-from svyblend.parallel import Workers
+from svyblend.parallel.workers import Workers
 from svyblend.simulation.design import DesignLike, load_design
 from svyblend.simulation.population import Population, build_population, collecting
 from svyblend.simulation.scenario import Scenario
 from svyblend.simulation.settings import Design
 from svyblend.simulation.summary import Trials
 from svyblend.simulation.trial import Record, Trial, run_trials
-from svyblend.study import Study
-from svyblend.tables import NONPROBABILITY, PROBABILITY
+from svyblend.study.schema import Study
 
 TRIALS_A_CHUNK = 5
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from svyblend.files.cells import match_key
 from svyblend.methods.arrays import Floats
+from svyblend.readers.cells import match_key
 from svyblend.simulation.settings import Design
 
 KEY = ["outcome", "level", "by", "group"]

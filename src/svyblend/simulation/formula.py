@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import expit
 
 from svyblend.errors import suggest
-from svyblend.files.cells import key_of
+from svyblend.readers.cells import key_of
 
 Columns = Mapping[str, np.ndarray]
 """Floats with NaN for a gap, booleans, or objects that are text or None."""

@@ -9,7 +9,7 @@ from svyblend.methods.arrays import Flags, Floats
 Measures = dict[str, Floats]
 NORMAL_95 = 1.959964
 # Past this many trials the jackknife leaves out a group at a time, which bounds its memory.
-MOST_JACKKNIFE_GROUPS = 500
+MAX_JACKKNIFE_GROUPS = 500
 
 
 class Errors:
@@ -27,7 +27,7 @@ class Errors:
         self.truth, self.known_bias, self.unit = truth, known_bias, unit
         self.errors, alone_errors = estimate - truth, alone - truth
         paired = ~np.isnan(self.errors + alone_errors)
-        groups = min(len(values), MOST_JACKKNIFE_GROUPS)
+        groups = min(len(values), MAX_JACKKNIFE_GROUPS)
         starts = np.arange(groups) * len(values) // groups
 
         def sums(terms: Floats | Flags) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from svyblend.errors import InputError, Problem, raise_problems
-from svyblend.files.cells import cell_text, key_of, natural_order
+from svyblend.readers.cells import cell_text, key_of, natural_order
 from svyblend.simulation.design import design_problem
 from svyblend.simulation.formula import FormulaError, as_numbers, column_named, evaluate, is_among
 from svyblend.simulation.kern import kern_population

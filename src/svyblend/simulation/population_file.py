@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from svyblend.errors import InputError, raise_problems
-from svyblend.files.cells import key_of, match_key
-from svyblend.files.codebook import Codebook, codebook_tables
-from svyblend.files.limits import MOST_ROWS
-from svyblend.files.numbers import parse_numbers
-from svyblend.files.read import read_file
+from svyblend.readers.cells import key_of, match_key
+from svyblend.readers.codebook import Codebook, codebook_tables
+from svyblend.readers.limits import MAX_ROWS
+from svyblend.readers.numbers import parse_numbers
+from svyblend.readers.read import read_file
 from svyblend.simulation.design import design_problem
 from svyblend.simulation.formula import UNREAD
 from svyblend.simulation.settings import Design
@@ -22,7 +22,7 @@ from svyblend.stages.validate.coding import NO_NUMBER, Labels, Source
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.numeric import read_numbers
 from svyblend.stages.validate.sample import Sample, is_numeric, missing_codes
-from svyblend.stages.validate.settings import Declaration, SampleColumns
+from svyblend.study.data import Declaration, SampleColumns
 
 _ROW = "population row"
 
@@ -80,7 +80,7 @@ def one_spelling(texts: Sequence[str], counts: Sequence[int]) -> list[str | None
 def _typed(source: Source, kind: Declaration | None) -> np.ndarray:
     if kind == "numeric" or (is_numeric(source.sample.column(source.place)) and not source.labels):
         return read_numbers(source)
-    if (answers := read_answers(source, MOST_ROWS)) is None:
+    if (answers := read_answers(source, MAX_ROWS)) is None:
         return UNREAD
     texts = [text for text in answers.texts if text and (kind or match_key(text) not in NO_NUMBER)]
     parsed = parse_numbers(pa.array(texts, pa.large_string()), source.sample.codebook.notation)

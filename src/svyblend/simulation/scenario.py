@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from svyblend.core.tables import PROBABILITY, ROW_KEY
 from svyblend.errors import InputError, Problem, raise_problems
-from svyblend.files.cells import key_of, name_key
-from svyblend.presets import PRESETS
+from svyblend.readers.cells import key_of, name_key
 from svyblend.simulation.design import design_problem
 from svyblend.simulation.estimands import keys_of, true_values
 from svyblend.simulation.opt_in import draw_successive, opt_in_measures, successive_chances
 from svyblend.simulation.population import Population, collecting, generator_for
 from svyblend.simulation.probability import ProbabilitySampler
 from svyblend.simulation.settings import Design, Method
-from svyblend.stages.validate.settings import Declaration, Ordinal
-from svyblend.study import Study, load_study
-from svyblend.tables import PROBABILITY, ROW_KEY
+from svyblend.study.data import Declaration, Ordinal
+from svyblend.study.methods import PRESETS
+from svyblend.study.schema import Study, load_study
 
 # The samples' own columns.
 ID, WEIGHT, STRATUM, PSU, VENDOR = (f"sample_{name}" for name in ("id", "weight", "stratum", "psu", "vendor"))

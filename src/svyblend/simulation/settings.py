@@ -5,22 +5,22 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, model_validator
 
-from svyblend.files.limits import MOST_ROWS
-from svyblend.settings import Names, Settings
+from svyblend.core.settings import Names, Settings
+from svyblend.readers.limits import MAX_ROWS
 from svyblend.simulation.formula import checked
-from svyblend.stages.settings import MOST_REPLICATES, Share
-from svyblend.stages.validate.settings import Declaration, Missing
+from svyblend.study.data import Declaration, Missing
+from svyblend.study.stages import MAX_REPLICATES, Share
 
-MOST_TRIALS = 100_000
+MAX_TRIALS = 100_000
 
 Formula = Annotated[
     str,
     BeforeValidator(lambda given: str(given) if type(given) in (int, float) else given),
     AfterValidator(checked),
 ]
-Trials = Annotated[int, Field(ge=2, le=MOST_TRIALS)]
-Replicates = Annotated[int, Field(ge=0, le=MOST_REPLICATES)]
-Size = Annotated[int, Field(ge=2, le=MOST_ROWS)]
+Trials = Annotated[int, Field(ge=2, le=MAX_TRIALS)]
+Replicates = Annotated[int, Field(ge=0, le=MAX_REPLICATES)]
+Size = Annotated[int, Field(ge=2, le=MAX_ROWS)]
 
 
 class SimulationSection(Settings):

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from svyblend.core.tables import PROBABILITY
 from svyblend.methods.arrays import Floats
 from svyblend.simulation.estimands import KEY, VALUES
 from svyblend.simulation.measures import Errors
 from svyblend.simulation.settings import Design
 from svyblend.simulation.trial import Record
-from svyblend.tables import PROBABILITY
 
 RUN = ["setting", "method"]
 AVERAGE = "(average)"

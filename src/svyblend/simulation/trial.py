@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from svyblend.core.stage import ChunkedStage, Outputs, Stage, Tables
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.errors import SvyblendError
-from svyblend.parallel import Workers
+from svyblend.parallel.workers import Workers
 from svyblend.recipe import build_recipe, run_stages
 from svyblend.simulation.estimands import aligned
 from svyblend.simulation.scenario import Scenario
-from svyblend.stages.base import ChunkedStage, Outputs, Stage, Tables
-from svyblend.tables import NONPROBABILITY, PROBABILITY
 
 Record = dict[str, Any]
 """One method's result in one trial. `values` holds the `VALUES` of each estimand, flattened."""

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from svyblend.core.settings import Settings
+from svyblend.core.stage import Outputs, Stage, Tables
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY
+from svyblend.core.variables import SampleWeights, Variable, variables
 from svyblend.methods.arrays import Floats
 from svyblend.methods.balance import Balance
 from svyblend.methods.weighted import effective_size
-from svyblend.settings import Settings
-from svyblend.stages.base import Outputs, Stage, Tables
 from svyblend.stages.rake import margins_of
-from svyblend.stages.samples import SampleWeights, Variable, variables
-from svyblend.tables import NONPROBABILITY, PROBABILITY
 
 WEIGHT_EDGES = np.r_[0, 2.0 ** np.arange(-5, 5.25, 0.5), np.inf]
 OVERLAP_BINS = 25

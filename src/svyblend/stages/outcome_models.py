@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from svyblend.methods.arrays import Floats
-from svyblend.methods.outcome_models import FOLDS, OutcomeModeller
-from svyblend.settings import Settings
-from svyblend.stages.base import Outputs, Stage, Tables
-from svyblend.stages.samples import (
+from svyblend.core.settings import Settings
+from svyblend.core.stage import Outputs, Stage, Tables
+from svyblend.core.variables import (
     Variable,
     covariate_matrix,
     keyed,
@@ -18,9 +16,11 @@ from svyblend.stages.samples import (
     uniform_by_id,
     variables,
 )
+from svyblend.methods.arrays import Floats
+from svyblend.methods.outcome_models import FOLDS, OutcomeModeller
 
-MOST_TRAINING_ROWS = 50_000
-MOST_MODELLED_LEVELS = 12
+MAX_TRAINING_ROWS = 50_000
+MAX_MODELLED_LEVELS = 12
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class OutcomeModels(Stage[Settings]):
         covariates, count = selected_covariates(tables), probability_count(tables)
         uniform = uniform_by_id(tables, slice(None), self.seed)
         folds, within_fold = np.divmod(uniform * FOLDS, 1)
-        training = count + np.flatnonzero(within_fold[count:] * (len(uniform) - count) < MOST_TRAINING_ROWS)
+        training = count + np.flatnonzero(within_fold[count:] * (len(uniform) - count) < MAX_TRAINING_ROWS)
         modeller = OutcomeModeller(*covariate_matrix(covariates), folds.astype(np.int64), training)
         outcomes = [variable for variable in variables(tables, "outcome") if variable.in_nonprobability]
         rows = []
@@ -100,5 +100,5 @@ def _levels_to_model(outcome: Variable) -> list[str | None]:
         return [None]
     common = outcome.common_first()
     return [
-        outcome.levels[code] for code in (common[1:] if len(common) <= 2 else common[:MOST_MODELLED_LEVELS])
+        outcome.levels[code] for code in (common[1:] if len(common) <= 2 else common[:MAX_MODELLED_LEVELS])
     ]

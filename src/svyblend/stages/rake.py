@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from svyblend.core.stage import Outputs, Tables, Weigher, WeightingStage, Weights
+from svyblend.core.variables import keyed, level_codes, probability_count
 from svyblend.methods.raking import Margin, Raker, Rules
-from svyblend.stages.base import Outputs, Tables, Weigher, WeightingStage, Weights
-from svyblend.stages.samples import keyed, level_codes, probability_count
-from svyblend.stages.settings import RakeSettings
+from svyblend.study.stages import RakeSettings
 
 
 def margins_of(tables: Tables, rows: slice = slice(None)) -> list[Margin]:

@@ -7,12 +7,9 @@ import numpy as np
 import pandas as pd
 from pydantic import SerializeAsAny
 
-from svyblend.errors import InputError, Problem, SvyblendError
-from svyblend.methods.arrays import Floats
-from svyblend.methods.replication import Bootstrap, Jackknife, Replication, Supplied
-from svyblend.parallel import Workers
-from svyblend.settings import Settings
-from svyblend.stages.base import (
+from svyblend.core.clusters import opt_in_clusters, probability_clusters
+from svyblend.core.settings import Settings
+from svyblend.core.stage import (
     ChunkedStage,
     Outputs,
     Tables,
@@ -21,14 +18,17 @@ from svyblend.stages.base import (
     Weights,
     serial_algebra,
 )
-from svyblend.stages.clusters import opt_in_clusters, probability_clusters
+from svyblend.core.tables import ROW_KEY
+from svyblend.core.variables import keyed, probability_count
+from svyblend.errors import InputError, Problem, SvyblendError
+from svyblend.methods.arrays import Floats
+from svyblend.methods.replication import Bootstrap, Jackknife, Replication, Supplied
+from svyblend.parallel.workers import Workers
 from svyblend.stages.composite.base import require_sound
-from svyblend.stages.samples import keyed, probability_count
-from svyblend.stages.settings import VarianceSettings
-from svyblend.tables import ROW_KEY
+from svyblend.study.stages import VarianceSettings
 
 CHUNK_SIZE = 25
-MOST_CHUNK_CELLS = 10_500_000
+MAX_CHUNK_CELLS = 10_500_000
 """Each worker holds a chunk, so long files get smaller ones."""
 _NOT_REUSED = {"raked_weights", "pseudo_weights", "coverage"}
 
@@ -58,7 +58,7 @@ class Replicates(ChunkedStage[ReplicateSettings]):
     def compute(self, tables: Tables) -> Outputs:
         variance, replication = self.settings.variance, self.replication(tables)
         numbers = range(len(replication.scales))
-        size = max(1, min(self._chunk_size, MOST_CHUNK_CELLS // len(tables["respondents"])))
+        size = max(1, min(self._chunk_size, MAX_CHUNK_CELLS // len(tables["respondents"])))
         scales = {
             "replicate": [f"replicate_{number + 1}" for number in numbers],
             "chunk": [f"{number // size + 1:03}" for number in numbers],

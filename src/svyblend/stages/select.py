@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from svyblend.core.stage import Outputs, Stage, Tables
+from svyblend.core.variables import Variable, covariate_matrix, probability_count, uniform_by_id, variables
 from svyblend.errors import CheckError, Problem
 from svyblend.methods.arrays import Floats
 from svyblend.methods.learners.gbm import GBMLearner
-from svyblend.stages.base import Outputs, Stage, Tables
-from svyblend.stages.samples import Variable, covariate_matrix, probability_count, uniform_by_id, variables
-from svyblend.stages.settings import SelectSettings
+from svyblend.study.stages import SelectSettings
 
-LEAST_OVERLAP = 0.02
-MOST_RANKING_ROWS = 25_000
+MIN_OVERLAP = 0.02
+MAX_RANKING_ROWS = 25_000
 
 
 class Select(Stage[SelectSettings]):
@@ -42,8 +42,8 @@ class Select(Stage[SelectSettings]):
         matrix, kinds = covariate_matrix(covariates)
         member = np.arange(len(matrix)) >= count
         sizes = np.where(member, len(matrix) - count, count)
-        if sizes.max() > MOST_RANKING_ROWS:
-            used = uniform_by_id(tables, slice(None), self.seed) * sizes < MOST_RANKING_ROWS
+        if sizes.max() > MAX_RANKING_ROWS:
+            used = uniform_by_id(tables, slice(None), self.seed) * sizes < MAX_RANKING_ROWS
             matrix, member = matrix[used], member[used]
         gains = GBMLearner(kinds, splits=7, trees=40, shrinkage=0.2).fit(matrix, member).gains()
         return gains / (gains.sum() or 1)
@@ -61,7 +61,7 @@ def _gives_away(variable: Variable, count: int) -> bool:
             alike = np.isin(own, pd.unique(answers))
         if len(answers) < len(other):
             alike |= np.isnan(own)
-        if alike.mean() >= LEAST_OVERLAP:
+        if alike.mean() >= MIN_OVERLAP:
             return False
     return True
 

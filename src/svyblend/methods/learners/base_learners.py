@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, optimize
 
 from svyblend.methods.arrays import Floats
-from svyblend.methods.design import Block, Design
+from svyblend.methods.model_matrix import Block, ModelMatrix
 
 FREEDOM = 4
 INNER_KNOTS = 20
@@ -49,7 +49,7 @@ class Smoother:
     @classmethod
     def of(cls, blocks: Sequence[Block], weights: Floats) -> "Smoother":
         """One block gets a ridge if it has more than `FREEDOM` columns in use; several are a P-spline."""
-        design, shares = Design.of(blocks), weights / weights.sum()
+        design, shares = ModelMatrix.of(blocks), weights / weights.sum()
         if len(blocks) == 1:
             squares = replace(design, values=design.values**2)
             gram, penalty, freedom = squares.totals(shares), np.ones(design.width), FREEDOM

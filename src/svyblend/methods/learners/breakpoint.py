@@ -10,12 +10,12 @@ import numpy as np
 from scipy.special import expit
 
 from svyblend.methods.arrays import Floats, Ints, compiled
-from svyblend.methods.design import Design
 from svyblend.methods.logistic import fit_logistic
+from svyblend.methods.model_matrix import ModelMatrix
 
 # Keeps coefficients finite where a level or a whole leaf holds one class only.
 RIDGE = 1e-4
-MOST_EXACT_FITS = 10
+MAX_EXACT_FITS = 10
 # Each cut costs a factorisation, so wide models look at fewer cuts.
 CUTS_TIMES_TERMS_CUBED = 5e8
 
@@ -24,7 +24,7 @@ CUTS_TIMES_TERMS_CUBED = 5e8
 class Rows:
     """The data of a node, or of one side of a cut."""
 
-    design: Design
+    design: ModelMatrix
     member: Floats
     weights: Floats
 
@@ -79,7 +79,7 @@ def fit_halves(rows: Rows, end: int, starts: list[Floats]) -> tuple[float, list[
 
 def best_cut(rows: Rows, ends: Ints, coefficients: Floats) -> tuple[float, int]:
     """The least loss found, and its cut. `ends` counts the rows to the left of each cut allowed."""
-    most = max(MOST_EXACT_FITS, int(CUTS_TIMES_TERMS_CUBED / rows.design.width**3))
+    most = max(MAX_EXACT_FITS, int(CUTS_TIMES_TERMS_CUBED / rows.design.width**3))
     ends = ends[:: -(-len(ends) // most)].copy()
     if len(ends) <= 4:
         return min((fit_halves(rows, end, [coefficients] * 2)[0], int(end)) for end in ends)
@@ -90,7 +90,7 @@ def best_cut(rows: Rows, ends: Ints, coefficients: Floats) -> tuple[float, int]:
     promised = promise([coefficients] * 2, ends)
     distance = np.full(len(ends), np.inf)
     exact: dict[int, float] = {}
-    while len(exact) < MOST_EXACT_FITS and (cut := int(promised.argmin())) not in exact:
+    while len(exact) < MAX_EXACT_FITS and (cut := int(promised.argmin())) not in exact:
         exact[cut], fits = fit_halves(rows, ends[cut], [coefficients] * 2)
         # Each cut trusts the exact fit nearest to it.
         nearer = np.abs(np.arange(len(ends)) - cut) < distance

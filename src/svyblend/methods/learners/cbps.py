@@ -9,15 +9,15 @@ from scipy.special import expit
 
 from svyblend.errors import CheckError, Problem
 from svyblend.methods.arrays import Floats, Kind
-from svyblend.methods.design import Design
 from svyblend.methods.learners.base import Learner
 from svyblend.methods.learners.logistic import main_effects, main_terms, weighted_encoder
 from svyblend.methods.logistic import fit_logistic
+from svyblend.methods.model_matrix import ModelMatrix
 
-MOST_TERMS = 1000
+MAX_TERMS = 1000
 # A level that one sample lacks cannot be balanced. With this ridge its rows go to a propensity of 0 or 1.
 RIDGE = 1e-7
-MOST_LOG_ODDS = 30.0
+MAX_LOG_ODDS = 30.0
 
 
 class CBPSLearner(Learner):
@@ -40,13 +40,13 @@ class CBPSLearner(Learner):
         if self.identification not in ("exact", "over") or self.effect not in ("average", "treated"):
             raise ValueError("identification must be 'exact' or 'over', and effect 'average' or 'treated'.")
         self.encoder_ = weighted_encoder(covariates, self.kinds_, weights)
-        design, shares = main_effects(self.encoder_, covariates, MOST_TERMS), weights / weights.sum()
+        design, shares = main_effects(self.encoder_, covariates, MAX_TERMS), weights / weights.sum()
         start = fit_logistic(design, member, shares, RIDGE)
         solve = _balance_exactly if self.identification == "exact" else _minimise_moments
         self.coefficients_ = solve(design, 2 * member - 1, shares, start, self.effect == "treated")
 
     def _propensities(self, covariates: Floats) -> Floats:
-        return expit(main_effects(self.encoder_, covariates, MOST_TERMS).dot(self.coefficients_))
+        return expit(main_effects(self.encoder_, covariates, MAX_TERMS).dot(self.coefficients_))
 
     def parameters(self, names: Sequence[str]) -> list[tuple[str, float]]:
         return list(zip(main_terms(self.encoder_, names), self.coefficients_.tolist(), strict=True))
@@ -54,7 +54,7 @@ class CBPSLearner(Learner):
 
 def _odds_against(margins: Floats) -> Floats:
     """The odds against each row's own class. One more is the row's inverse-probability weight."""
-    return np.exp(np.minimum(-margins, MOST_LOG_ODDS))
+    return np.exp(np.minimum(-margins, MAX_LOG_ODDS))
 
 
 def _weight_parts(signs: Floats, treated: bool) -> tuple[Floats, Floats]:
@@ -62,7 +62,9 @@ def _weight_parts(signs: Floats, treated: bool) -> tuple[Floats, Floats]:
     return ((1 + signs) / 2, (1 - signs) / 2) if treated else (np.ones(len(signs)), np.ones(len(signs)))
 
 
-def _balance_exactly(design: Design, signs: Floats, shares: Floats, start: Floats, treated: bool) -> Floats:
+def _balance_exactly(
+    design: ModelMatrix, signs: Floats, shares: Floats, start: Floats, treated: bool
+) -> Floats:
     """The balance conditions are the gradient of a convex loss, so minimise that."""
     base, slope = _weight_parts(signs, treated)
 
@@ -84,7 +86,9 @@ def _balance_exactly(design: Design, signs: Floats, shares: Floats, start: Float
     return found.x
 
 
-def _minimise_moments(design: Design, signs: Floats, shares: Floats, start: Floats, treated: bool) -> Floats:
+def _minimise_moments(
+    design: ModelMatrix, signs: Floats, shares: Floats, start: Floats, treated: bool
+) -> Floats:
     """Weigh both sets of conditions by the inverse of their covariance at the maximum likelihood fit."""
     fitted = expit(design.dot(start)).clip(1e-6, 1 - 1e-6)
     base, slope = _weight_parts(signs, treated)

@@ -18,13 +18,13 @@ from svyblend.methods.learners.splits import (
     sides,
 )
 
-MOST_BINS = 2048
-LEAST_TO_SPLIT = 20
-LEAST_IN_LEAF = 7
-LEAST_SHARE = 0.01
+MAX_BINS = 2048
+MIN_TO_SPLIT = 20
+MIN_IN_LEAF = 7
+MIN_SHARE = 0.01
 VARIABLES_TRIED = 2
 # Far below any tree that tests would grow, and well within Python's limit on recursion.
-MOST_DEPTH = 200
+MAX_DEPTH = 200
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Grower:
         share, size, statistics, freedom = _associations(
             self.codes, self.scores, self.widths, self.nominal, variables, rows, members, sizes
         )
-        if size < LEAST_TO_SPLIT * SLACK or depth == MOST_DEPTH:
+        if size < MIN_TO_SPLIT * SLACK or depth == MAX_DEPTH:
             return Node(share)
         tested = freedom > 0
         log_p = log_chi_square_tail(statistics[tested], freedom[tested])
@@ -69,7 +69,7 @@ class Grower:
             # With two classes the best set of levels is a run of them in order of their shares.
             shares = members[orders[0]] / sizes[orders[0]]
             orders = [orders[0][np.argsort(shares.round(12), kind="stable")]]
-        least = max(LEAST_IN_LEAF, LEAST_SHARE * size) * SLACK
+        least = max(MIN_IN_LEAF, MIN_SHARE * size) * SLACK
         cuts = [(*_best_cut(order, members, sizes, least), order) for order in orders]
         _, count, order = max(cuts, key=lambda cut: cut[0])
         return sides(order[:count], sizes, ordered=not self.nominal[variable]) if count else None
@@ -91,7 +91,7 @@ class ConditionalTree(Learner):
     def _grower(
         self, covariates: Floats, member: Floats, weights: Floats, candidates: int
     ) -> tuple[Grower, Cells]:
-        self.bins_ = Bins.fit(covariates, self.kinds_, weights, MOST_BINS)
+        self.bins_ = Bins.fit(covariates, self.kinds_, weights, MAX_BINS)
         codes = self.bins_.codes(covariates)
         cells = Cells.of(codes.T, member, weights)
         widths = np.array([len(tops) + 1 for tops in self.bins_.tops])

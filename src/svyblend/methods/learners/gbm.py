@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import xgboost
 
 Singles = NDArray[np.float32]
-MOST_BINS = 255
+MAX_BINS = 255
 # When one class is very rare, a Newton step can overshoot by hundreds of logits.
 LONGEST_STEP = 1.0
 
@@ -87,7 +87,7 @@ class GBMLearner(Learner):
         return refit
 
     def _binned(self, covariates: Floats, member: Floats, weights: Floats) -> tuple[Bins, Ints, Cells]:
-        bins = Bins.fit(covariates, self._kinds_of(covariates), weights, MOST_BINS)
+        bins = Bins.fit(covariates, self._kinds_of(covariates), weights, MAX_BINS)
         codes = bins.codes(covariates).T
         cells = Cells.of(codes, member, weights)
         return bins, codes[cells.example], cells

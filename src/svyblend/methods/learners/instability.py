@@ -4,8 +4,8 @@ import numpy as np
 from scipy import linalg
 
 from svyblend.methods.arrays import Floats, Ints, compiled
-from svyblend.methods.design import Design
 from svyblend.methods.learners.splits import SLACK, log_chi_square_density, log_chi_square_tail
+from svyblend.methods.model_matrix import ModelMatrix
 
 TRIM = 0.1
 
@@ -13,7 +13,7 @@ TRIM = 0.1
 class Scores:
     """A fitted logistic model's scores, turned so that their outer products sum to the identity."""
 
-    def __init__(self, design: Design, residuals: Floats, weights: Floats) -> None:
+    def __init__(self, design: ModelMatrix, residuals: Floats, weights: Floats) -> None:
         self._design, self._weighted = design, weights * residuals
         values, vectors = linalg.eigh(design.gram(weights * residuals**2), check_finite=False)
         # Columns that repeat others, or that predict their rows perfectly, have nothing left to test.

@@ -11,11 +11,11 @@ from scipy.special import expit, logit
 
 from svyblend.errors import InputError, Problem
 from svyblend.methods.arrays import Floats, Kind
-from svyblend.methods.design import Block, Design, Encoder, intercept
 from svyblend.methods.learners.base import Learner
 from svyblend.methods.logistic import fit_logistic
+from svyblend.methods.model_matrix import Block, Encoder, ModelMatrix, intercept
 
-MOST_TERMS = 6000
+MAX_TERMS = 6000
 
 
 def term_names(encoder: Encoder, names: Sequence[str]) -> list[list[str]]:
@@ -31,10 +31,10 @@ def main_terms(encoder: Encoder, names: Sequence[str]) -> list[str]:
     return ["intercept", *(term for block in term_names(encoder, names) for term in block)]
 
 
-def main_effects(encoder: Encoder, covariates: Floats, most_terms: int) -> Design:
+def main_effects(encoder: Encoder, covariates: Floats, most_terms: int) -> ModelMatrix:
     blocks = encoder.blocks(covariates)
     _limit_terms(sum(block.width for block in blocks), most_terms)
-    return Design.of([intercept(len(covariates)), *blocks])
+    return ModelMatrix.of([intercept(len(covariates)), *blocks])
 
 
 def weighted_encoder(covariates: Floats, kinds: Sequence[Kind], weights: Floats) -> Encoder:
@@ -70,15 +70,15 @@ class LogisticLearner(Learner):
         self.pairwise = pairwise
         self.ridge = ridge
 
-    def _design(self, covariates: Floats) -> Design:
+    def _design(self, covariates: Floats) -> ModelMatrix:
         blocks = self.encoder_.blocks(covariates)
         pairs = list(combinations(blocks, 2)) if self.pairwise else []
         terms = sum(block.width for block in blocks) + sum(left.width * right.width for left, right in pairs)
-        _limit_terms(terms, MOST_TERMS)
+        _limit_terms(terms, MAX_TERMS)
         products: list[Block] = [left.crossed(right) for left, right in pairs]
-        return Design.of([intercept(len(covariates)), *blocks, *products])
+        return ModelMatrix.of([intercept(len(covariates)), *blocks, *products])
 
-    def _solve(self, design: Design, member: Floats, weights: Floats) -> None:
+    def _solve(self, design: ModelMatrix, member: Floats, weights: Floats) -> None:
         slopes, share = np.zeros(design.width - 1), weights @ member / weights.sum()
         penalty, start = np.r_[0.0, slopes + self.ridge], np.r_[logit(share), slopes]
         self.coefficients_ = fit_logistic(design, member, weights, penalty, start)

@@ -8,15 +8,15 @@ from scipy.special import expit
 
 from svyblend.errors import InputError, Problem
 from svyblend.methods.arrays import Floats, Kind
-from svyblend.methods.design import Block, intercept
 from svyblend.methods.learners.base import Learner
 from svyblend.methods.learners.base_learners import FREEDOM, Smoother, spline_blocks
 from svyblend.methods.learners.bins import Cells
 from svyblend.methods.learners.logistic import weighted_encoder
+from svyblend.methods.model_matrix import Block, intercept
 
 BASE_LEARNERS = ("linear", "spline", "pairwise")
-MOST_ENTRIES = 110_000_000
-MOST_COLUMNS = 2_000_000
+MAX_ENTRIES = 110_000_000
+MAX_COLUMNS = 2_000_000
 
 Term = tuple[str, tuple[int, ...]]
 
@@ -86,7 +86,7 @@ class MBoostLearner(Learner):
         mains = self._main_blocks(covariates)
         entries = len(covariates) * sum(4 if kind == "spline" else 1 for kind, _ in self.terms_)
         pairs = (indexes for kind, indexes in self.terms_ if kind == "pairwise")
-        if entries > MOST_ENTRIES or sum(mains[a].width * mains[b].width for a, b in pairs) > MOST_COLUMNS:
+        if entries > MAX_ENTRIES or sum(mains[a].width * mains[b].width for a, b in pairs) > MAX_COLUMNS:
             raise InputError(
                 Problem(
                     "too-many-terms",

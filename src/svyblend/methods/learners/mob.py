@@ -14,10 +14,10 @@ from svyblend.methods.learners.instability import Scores, log_p_along_order, log
 from svyblend.methods.learners.logistic import main_effects, main_terms, weighted_encoder
 from svyblend.methods.learners.splits import SLACK, Node, Split, adjusted_p_value, natural_orders, sides
 
-MOST_BINS = 2048
-MOST_TERMS = 400
+MAX_BINS = 2048
+MAX_TERMS = 400
 ROWS_A_TERM = 10
-MOST_LEVELS_TO_ENUMERATE = 5
+MAX_LEVELS_TO_ENUMERATE = 5
 
 
 class MOBLearner(Learner):
@@ -32,8 +32,8 @@ class MOBLearner(Learner):
 
     def _fit(self, covariates: Floats, member: Floats, weights: Floats) -> None:
         self.encoder_ = weighted_encoder(covariates, self.kinds_, weights)
-        rows = Rows(main_effects(self.encoder_, covariates, MOST_TERMS), member, weights)
-        self.bins_ = Bins.fit(covariates, self.kinds_, weights, MOST_BINS)
+        rows = Rows(main_effects(self.encoder_, covariates, MAX_TERMS), member, weights)
+        self.bins_ = Bins.fit(covariates, self.kinds_, weights, MAX_BINS)
         self.least_leaf_ = ROWS_A_TERM * rows.design.width
         self.root_ = self._grow(rows, self.bins_.codes(covariates), 1, None)
 
@@ -97,7 +97,7 @@ class MOBLearner(Learner):
         return None if left_bins is None else sides(left_bins, sizes, ordered=ordered)
 
     def _staged(self, covariates: Floats, stops: Sequence[int]) -> Iterator[Floats]:
-        codes, design = self.bins_.codes(covariates), main_effects(self.encoder_, covariates, MOST_TERMS)
+        codes, design = self.bins_.codes(covariates), main_effects(self.encoder_, covariates, MAX_TERMS)
         matrix, linear = design.to_sparse(), np.empty(len(covariates))
         for depth in stops:
             for leaf, rows in self.root_.leaves(codes, np.arange(len(covariates)), depth=depth):
@@ -124,7 +124,7 @@ def _level_searches(sizes: Floats, totals: Floats) -> list[tuple[Ints, Ints]]:
     most.
     """
     levels = np.flatnonzero(sizes)
-    if len(levels) <= MOST_LEVELS_TO_ENUMERATE:
+    if len(levels) <= MAX_LEVELS_TO_ENUMERATE:
         lefts = (left for count in range(1, len(levels)) for left in combinations(levels[1:], count))
         return [(np.r_[left, np.setdiff1d(levels, left)], np.array([len(left)])) for left in lefts]
     root = np.sqrt(sizes[levels])

@@ -6,21 +6,21 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from svyblend.core.clusters import cluster_effects
+from svyblend.core.stage import Outputs, Tables, Weigher, Weights
+from svyblend.core.variables import Variable, probability_count, selected_covariates, uniform_by_id, variables
 from svyblend.errors import InputError, Problem
 from svyblend.methods.arrays import Floats
 from svyblend.methods.raking import Raker
 from svyblend.methods.shrinkage import BiasDraws
-from svyblend.stages.base import Outputs, Tables, Weigher, Weights
-from svyblend.stages.clusters import cluster_effects
 from svyblend.stages.composite.base import CompositeStage, blend_notes, effective_size_share, mix
 from svyblend.stages.composite.cells import cell_moments
-from svyblend.stages.composite.settings import AdaptiveSettings
 from svyblend.stages.composite.steering import Steering
 from svyblend.stages.outcome_models import Modelled, modelled
 from svyblend.stages.rake import margins_of
-from svyblend.stages.samples import Variable, probability_count, selected_covariates, uniform_by_id, variables
+from svyblend.study.composite import AdaptiveSettings
 
-MOST_GROUP_CELLS, MOST_GROUP_BLOCKS = 240, 60
+MAX_GROUP_CELLS, MAX_GROUP_BLOCKS = 240, 60
 
 
 class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
@@ -88,18 +88,18 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
         if (named := self.settings.groups) is not None:
             if (
                 sum(len(levelled[name].levels) for name in named if name in levelled) * columns
-                > 10 * MOST_GROUP_CELLS
+                > 10 * MAX_GROUP_CELLS
             ):
-                message = f"composite.groups gives over {10 * MOST_GROUP_CELLS:,} targets."
+                message = f"composite.groups gives over {10 * MAX_GROUP_CELLS:,} targets."
                 raise InputError(Problem("too-many-groups", message, "Name fewer covariates.", file="study"))
             return [levelled[name] for name in named]
         raked = {
             part for margin in tables["targets"]["margin"].unique() for part in (margin, *margin.split(":"))
         }
         chosen: list[Variable] = []
-        room = min(MOST_GROUP_CELLS, probability_count(tables) // 2)
+        room = min(MAX_GROUP_CELLS, probability_count(tables) // 2)
         for variable in [v for v in levelled.values() if v.name in raked] or levelled.values():
-            if len(variable.levels) * columns <= room and len(chosen) < min(5, MOST_GROUP_BLOCKS // columns):
+            if len(variable.levels) * columns <= room and len(chosen) < min(5, MAX_GROUP_BLOCKS // columns):
                 chosen.append(variable)
                 room -= len(variable.levels) * columns
         return chosen

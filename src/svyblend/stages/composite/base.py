@@ -5,14 +5,14 @@ from typing import TypeVar
 
 import numpy as np
 
+from svyblend.core.stage import Outputs, Tables, WeightingStage, Weights
+from svyblend.core.variables import keyed, measures
 from svyblend.errors import CheckError, Problem
 from svyblend.methods.arrays import Floats
 from svyblend.methods.calibration import NotConverged
 from svyblend.methods.raking import Rules
 from svyblend.methods.weighted import effective_size
-from svyblend.stages.base import Outputs, Tables, WeightingStage, Weights
-from svyblend.stages.samples import keyed, measures
-from svyblend.stages.settings import Limits
+from svyblend.study.stages import Limits
 
 L = TypeVar("L", bound=Limits)
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from svyblend.core.stage import Tables
+from svyblend.core.variables import Variable, variables
 from svyblend.methods.arrays import Floats
-from svyblend.methods.design import Block, Design, intercept
-from svyblend.stages.base import Tables
+from svyblend.methods.model_matrix import Block, ModelMatrix, intercept
 from svyblend.stages.outcome_models import Modelled
-from svyblend.stages.samples import Variable, variables
 
-LEAST_VARIANCE = 0.05
+MIN_VARIANCE = 0.05
 """A cell's variance counts as at least this part of its outcome's, since a few answers can agree by chance."""
 
 
@@ -20,7 +20,7 @@ def cell_moments(columns: Sequence[Modelled], groupings: Sequence[Variable], row
     groups, means, variances = _groups(groupings, rows), [np.empty(0)], [np.empty(0)]
     for column in columns:
         values = column.values()
-        answered, least = ~np.isnan(values), LEAST_VARIANCE * (np.nanvar(values) or 1.0)
+        answered, least = ~np.isnan(values), MIN_VARIANCE * (np.nanvar(values) or 1.0)
         for group in groups:
             inside = answered & (group.codes >= 0)
             codes, own = group.codes[inside], values[inside]
@@ -59,7 +59,7 @@ class Cells:
                     Block(np.where(missing, -1, group.codes), group.width, values - centre[group.codes])
                 )
                 gaps.append(Block(np.where(missing, group.codes, -1), group.width))
-        self._members = Design.of([*groups, *gaps])
+        self._members = ModelMatrix.of([*groups, *gaps])
 
     def take_blocks(self) -> list[Block]:
         """Each answer less its cell's centre, so that a total of zero is a mean at the centre. They are

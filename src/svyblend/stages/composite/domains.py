@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from svyblend.core.stage import Tables
+from svyblend.core.variables import Variable, probability_count, variables
 from svyblend.errors import InputError, Problem, raise_problems
 from svyblend.methods.arrays import Floats, Ints
-from svyblend.stages.base import Tables
-from svyblend.stages.samples import Variable, probability_count, variables
 
-MOST_DEFAULT_DOMAINS = 48
+MAX_DEFAULT_DOMAINS = 48
 PROBABILITY_ROWS_A_DEFAULT_DOMAIN = 8
 # Main effects must leave this many domains over, or nothing is left to measure how domains differ.
 SPARE_DOMAINS = 3
@@ -117,7 +117,7 @@ def _cross(factors: Sequence[Factor]) -> tuple[Ints, Ints]:
 
 def _default_factors(covariates: Sequence[Variable], probability_rows: int) -> list[Factor]:
     """The covariates in the study's order, those with levels first, while the domains stay few enough."""
-    most = min(MOST_DEFAULT_DOMAINS, max(4, probability_rows // PROBABILITY_ROWS_A_DEFAULT_DOMAIN))
+    most = min(MAX_DEFAULT_DOMAINS, max(4, probability_rows // PROBABILITY_ROWS_A_DEFAULT_DOMAIN))
     chosen: list[Factor] = []
     count = 1
     for covariate in sorted(covariates, key=lambda variable: variable.kind == "numeric"):

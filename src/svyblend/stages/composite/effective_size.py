@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from svyblend.core.stage import Outputs, Tables, Weigher, Weights
 from svyblend.methods.raking import Raker
-from svyblend.stages.base import Outputs, Tables, Weigher, Weights
 from svyblend.stages.composite.base import CompositeStage, blend_notes, effective_size_share, mix
-from svyblend.stages.composite.settings import EffectiveSizeSettings
 from svyblend.stages.rake import margins_of
+from svyblend.study.composite import EffectiveSizeSettings
 
 
 class EffectiveSizeComposite(CompositeStage[EffectiveSizeSettings]):

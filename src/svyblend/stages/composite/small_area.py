@@ -7,24 +7,24 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
+from svyblend.core.stage import Outputs, Tables, Weigher, Weights
+from svyblend.core.variables import probability_count
 from svyblend.errors import InputError, Problem
 from svyblend.methods.arrays import Floats
 from svyblend.methods.calibration import NotConverged
-from svyblend.methods.design import Block
 from svyblend.methods.fay_herriot import DirectEstimates, FayHerriot, direct_estimates, fit_fay_herriot
+from svyblend.methods.model_matrix import Block
 from svyblend.methods.raking import Margin, Raker
 from svyblend.methods.tilting import tilt_groups
-from svyblend.stages.base import Outputs, Tables, Weigher, Weights
 from svyblend.stages.composite.base import CompositeStage, blend_notes, effective_size_share, mix
 from svyblend.stages.composite.domains import Domains, KeyColumn, key_columns
-from svyblend.stages.composite.settings import SmallAreaSettings
 from svyblend.stages.rake import margins_of
-from svyblend.stages.samples import probability_count
+from svyblend.study.composite import SmallAreaSettings
 
 MET_WITHIN = 1e-6
 # Under a cap the targets are soft, since it may put some out of reach. Each round holds them tighter.
 SLACKS = (3e-2, 1e-3, 3e-5, 1e-7)
-MOST_CAPPED_TARGETS = 3000
+MAX_CAPPED_TARGETS = 3000
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class SmallAreaComposite(CompositeStage[SmallAreaSettings]):
     def weigher(self, tables: Tables) -> Weigher:
         domains, count = Domains.of(tables, self.settings.domains), probability_count(tables)
         columns, margins = key_columns(tables, self.settings.outcomes), margins_of(tables)
-        if self.rules.bounded and (targets := len(domains) * len(columns)) > MOST_CAPPED_TARGETS:
-            message = f"A cap or floor allows {MOST_CAPPED_TARGETS:,} domain targets, not {targets:,}."
+        if self.rules.bounded and (targets := len(domains) * len(columns)) > MAX_CAPPED_TARGETS:
+            message = f"A cap or floor allows {MAX_CAPPED_TARGETS:,} domain targets, not {targets:,}."
             raise InputError(
                 Problem("too-many-terms", message, "Name fewer domains or outcomes under [composite].")
             )

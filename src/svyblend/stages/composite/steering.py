@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from svyblend.core.clusters import vendor_rows
+from svyblend.core.stage import Outputs, Tables, Weights
+from svyblend.core.variables import probability_count
 from svyblend.methods.arrays import Floats
-from svyblend.methods.design import Block, Design
+from svyblend.methods.model_matrix import Block, ModelMatrix
 from svyblend.methods.raking import Raker, Rules
 from svyblend.methods.shrinkage import BiasDraws, bias_allowance, combine_vendors, opt_in_shares, unseen_share
 from svyblend.methods.weighted import effective_size, per_copy
-from svyblend.stages.base import Outputs, Tables, Weights
-from svyblend.stages.clusters import vendor_rows
 from svyblend.stages.composite.base import blend_notes, mix
 from svyblend.stages.composite.cells import Cells
 from svyblend.stages.outcome_models import Modelled
 from svyblend.stages.rake import margins_of
-from svyblend.stages.samples import probability_count
 
 OVERALL_SLACK, GROUP_SLACK = 0.5, 2.0
 """A target's slack, as a multiple of the number of such targets over the effective size."""
@@ -58,7 +58,7 @@ class Steering:
         self._cells, self._vendors = Cells(tables, columns), vendor_rows(tables)
         self._count, self._draws = probability_count(tables), draws
         self._raker = Raker(margins_of(tables), rules, len(tables["respondents"]), self._cells.take_blocks())
-        self._residuals = Design.of(
+        self._residuals = ModelMatrix.of(
             [
                 Block.of_numbers(np.nan_to_num(column.values() - column.predictions(tables)))
                 for column in columns

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from svyblend.core.stage import Tables
+from svyblend.core.variables import SampleWeights
 from svyblend.methods.arrays import Floats
 from svyblend.methods.inference import Inference
-from svyblend.stages.base import Tables
 from svyblend.stages.estimate.means import Columns, Means
 from svyblend.stages.estimate.sums import BLEND, OWN_OPT_IN, OWN_PROBABILITY, Statistics
 from svyblend.stages.outcome_models import Modelled
-from svyblend.stages.samples import SampleWeights
 
 
 def gains(tables: Tables, whole: Means, weights: SampleWeights, inference: Inference) -> Columns:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from svyblend.core.variables import Variable
 from svyblend.methods.arrays import Flags, Floats, Ints
 from svyblend.methods.inference import Inference
 from svyblend.stages.estimate.sums import OWN_PROBABILITY, SAMPLE_NAMES, Grouping, Statistics
-from svyblend.stages.samples import Variable
 
 Columns = dict[str, np.ndarray]
-MOST_PAIRED_GROUPS = 60
+MAX_PAIRED_GROUPS = 60
 """With more groups than this, each is compared with the first alone."""
 WIDEST_INTERVAL, WIDEST_RELATIVE_INTERVAL, NARROW_INTERVAL = 0.3, 1.3, 0.05
 
@@ -137,7 +137,7 @@ class Means:
 
     def differences(self, inference: Inference) -> Columns:
         values, groups = self.values, len(self.grouping.labels)
-        if groups <= MOST_PAIRED_GROUPS:
+        if groups <= MAX_PAIRED_GROUPS:
             group, other = np.triu_indices(groups, 1)
             errors = inference.contrast_errors(values)[:, group, other]
         else:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from svyblend.core.variables import SampleWeights, Variable
 from svyblend.methods.arrays import Floats
 from svyblend.methods.inference import Inference
 from svyblend.methods.weighted import quantiles_of_weights
 from svyblend.stages.estimate.means import Columns
 from svyblend.stages.estimate.sums import BLEND, Grouping, Statistics
-from svyblend.stages.samples import SampleWeights, Variable
 
 
 class Quantiles:

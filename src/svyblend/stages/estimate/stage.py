@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from svyblend.core.stage import Outputs, Stage, Tables
+from svyblend.core.tables import definition
+from svyblend.core.variables import SampleWeights, variables
 from svyblend.methods.inference import Inference
-from svyblend.stages.base import Outputs, Stage, Tables
 from svyblend.stages.estimate.gains import cross_checks, departure, gains, model_statistics
 from svyblend.stages.estimate.means import Columns, Means, Measures
 from svyblend.stages.estimate.quantiles import Quantiles
 from svyblend.stages.estimate.sums import BLEND, Grouping, replicated_sums, sums_by_sample
 from svyblend.stages.outcome_models import modelled
-from svyblend.stages.samples import SampleWeights, variables
-from svyblend.stages.settings import EstimateSettings
-from svyblend.tables import definition
+from svyblend.study.stages import EstimateSettings
 
 _TEXT = {"outcome", "level", "by", "group", "other_group", "sample", "estimator", "measure", "subject"}
 _TYPES: dict[str, type] = {"n": np.int64, "unreliable": bool}

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from svyblend.core.stage import Tables
+from svyblend.core.variables import SampleWeights, Variable
 from svyblend.methods.arrays import Floats, Ints
-from svyblend.methods.design import Block, Design
-from svyblend.stages.base import Tables
+from svyblend.methods.model_matrix import Block, ModelMatrix
 from svyblend.stages.replicates import replicate_chunks
-from svyblend.stages.samples import SampleWeights, Variable
 
 BLEND, OWN_PROBABILITY, OWN_OPT_IN = range(3)
 SAMPLE_NAMES = np.array(["both", "probability", "nonprobability"], object)
@@ -69,9 +69,9 @@ class Statistics:
         self._blocks += blocks
         self._width += width
 
-    def design(self) -> Design:
+    def design(self) -> ModelMatrix:
         # The empty last column gives the last denominator somewhere to end.
-        return Design.of([*self._blocks, Block(np.full(len(self._blocks[0].codes), -1, np.int8), 1)])
+        return ModelMatrix.of([*self._blocks, Block(np.full(len(self._blocks[0].codes), -1, np.int8), 1)])
 
     def split(self, sums: Floats) -> tuple[Floats, Floats]:
         """The numerators and denominators, from sums whose last axis but one is the design's columns."""
@@ -87,7 +87,7 @@ def weight_chunks(tables: Tables, weights: SampleWeights) -> Iterator[tuple[Floa
         yield np.ascontiguousarray(final.to_numpy()), np.ascontiguousarray(own.to_numpy())
 
 
-def sums_by_sample(design: Design, grouping: Grouping, final: Floats, own: Floats, count: int) -> Floats:
+def sums_by_sample(design: ModelMatrix, grouping: Grouping, final: Floats, own: Floats, count: int) -> Floats:
     """Sums by weighting (blend, probability alone, opt-in alone), group, column and column of weights."""
     parts = ((0, len(final), final), (0, count, own), (count, len(own), own))
     return np.stack(
@@ -101,7 +101,7 @@ def sums_by_sample(design: Design, grouping: Grouping, final: Floats, own: Float
 
 
 def replicated_sums(
-    tables: Tables, weights: SampleWeights, jobs: Sequence[tuple[Design, Grouping]]
+    tables: Tables, weights: SampleWeights, jobs: Sequence[tuple[ModelMatrix, Grouping]]
 ) -> list[Floats]:
     """`sums_by_sample` for each job in one pass over the replicates, the opt-in sums scaled to the population."""
     count, pieces = len(weights.raked), [[] for _ in jobs]  # type: ignore[var-annotated]

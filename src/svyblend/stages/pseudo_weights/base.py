@@ -1,8 +1,8 @@
 """What every kind of pseudo-weights shares."""
 
+from svyblend.core.stage import Outputs, S, Tables, WeightingStage, Weights
+from svyblend.core.variables import keyed, measures
 from svyblend.methods.arrays import Flags
-from svyblend.stages.base import Outputs, S, Tables, WeightingStage, Weights
-from svyblend.stages.samples import keyed, measures
 
 
 class PseudoWeightStage(WeightingStage[S]):

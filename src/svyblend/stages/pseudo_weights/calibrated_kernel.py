@@ -7,22 +7,22 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from svyblend.core.clusters import vendor_rows
+from svyblend.core.stage import Outputs, Tables, Weigher, Weights
+from svyblend.core.variables import covariate_matrix, keyed, probability_count, selected_covariates
 from svyblend.methods.arrays import Floats, Ints
 from svyblend.methods.calibration import calibrate
-from svyblend.methods.design import Block, Design, Encoder, intercept
 from svyblend.methods.kernel import KernelWeigher
 from svyblend.methods.learners.logistic import term_names
 from svyblend.methods.logistic import fit_logistic
-from svyblend.methods.outcome_models import MOST_LEVELS
+from svyblend.methods.model_matrix import Block, Encoder, ModelMatrix, intercept
+from svyblend.methods.outcome_models import MAX_LEVELS
 from svyblend.methods.weighted import effective_size
-from svyblend.stages.base import Outputs, Tables, Weigher, Weights
-from svyblend.stages.clusters import vendor_rows
 from svyblend.stages.outcome_models import modelled
 from svyblend.stages.pseudo_weights.base import PseudoWeightStage, coverage_notes
 from svyblend.stages.pseudo_weights.kernel import kernel_weigher
 from svyblend.stages.pseudo_weights.propensity import parameter_table, refuse_separation
-from svyblend.stages.pseudo_weights.settings import CalibratedKernelSettings
-from svyblend.stages.samples import covariate_matrix, keyed, probability_count, selected_covariates
+from svyblend.study.pseudo_weights import CalibratedKernelSettings
 
 PROPENSITY_RIDGE = 5.0
 FEWEST_TO_SEPARATE = 20
@@ -36,7 +36,7 @@ COVARIATE_SLACK, PREDICTION_SLACK = 50.0, 1.0
 @dataclass(frozen=True)
 class _Vendor:
     rows: Ints
-    design: Design
+    design: ModelMatrix
     spread: KernelWeigher
 
 
@@ -48,7 +48,7 @@ class CalibratedKernel(PseudoWeightStage[CalibratedKernelSettings]):
         """One propensity model for each vendor, against the weighted probability sample."""
         covariates, raked = selected_covariates(tables), Weights.of_full_sample(tables).raked
         matrix, kinds = covariate_matrix(covariates)
-        encoder, count = Encoder.fit(matrix, kinds, MOST_LEVELS), len(raked)
+        encoder, count = Encoder.fit(matrix, kinds, MAX_LEVELS), len(raked)
         blocks = [intercept(len(matrix)), *encoder.blocks(matrix)]
         scores, by_vendor, parameters = np.zeros(len(matrix)), {}, []
         for number, (vendor, rows) in enumerate(vendor_rows(tables).items()):
@@ -119,13 +119,13 @@ class CalibratedKernel(PseudoWeightStage[CalibratedKernelSettings]):
         return weigh
 
 
-def _design(blocks: Sequence[Block], rows: Ints | slice) -> Design:
-    return Design.of(
+def _design(blocks: Sequence[Block], rows: Ints | slice) -> ModelMatrix:
+    return ModelMatrix.of(
         [Block(b.codes[rows], b.width, None if b.values is None else b.values[rows]) for b in blocks]
     )
 
 
-def _fit_propensity(design: Design, raked: Floats) -> Floats:
+def _fit_propensity(design: ModelMatrix, raked: Floats) -> Floats:
     count, slopes = len(raked), np.zeros(design.width - 1)
     member = (np.arange(len(design)) >= count).astype(np.float64)
     weights = np.concatenate([raked / raked.mean(), member[count:]])
@@ -137,7 +137,7 @@ def _calibration_terms(tables: Tables) -> tuple[list[Block], Floats]:
     """The total, the covariates and the predictions, with each term's slack in rows."""
     matrix, kinds = covariate_matrix(selected_covariates(tables))
     centres, scales = (tuple(tables["covariate_scales"][name]) for name in ("centre", "scale"))
-    encoder = replace(Encoder.fit(matrix, kinds, MOST_LEVELS), centres=centres, scales=scales)
+    encoder = replace(Encoder.fit(matrix, kinds, MAX_LEVELS), centres=centres, scales=scales)
     blocks = [intercept(len(matrix)), *encoder.blocks(matrix)]
     slack = [0.0] + [COVARIATE_SLACK] * sum(block.width for block in blocks[1:])
     columns = modelled(tables)

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import xlogy
 from sklearn.base import clone
 
+from svyblend.core.stage import Tables, Weights
+from svyblend.core.variables import uniform_by_id
 from svyblend.methods.arrays import Floats
 from svyblend.methods.learners.base import Grid, Learner, Setting
-from svyblend.stages.base import Tables, Weights
 from svyblend.stages.pseudo_weights.propensity import (
     M,
     PropensityStage,
@@ -17,8 +18,7 @@ from svyblend.stages.pseudo_weights.propensity import (
     beyond_opt_in,
     membership,
 )
-from svyblend.stages.pseudo_weights.settings import InverseOddsSettings, InverseProbabilitySettings
-from svyblend.stages.samples import uniform_by_id
+from svyblend.study.pseudo_weights import InverseOddsSettings, InverseProbabilitySettings
 
 RIDGES = (1000.0, 100.0, 10.0, 1.0, 0.0)
 
@@ -60,7 +60,7 @@ class InverseProbability(Inverse[InverseProbabilitySettings]):
     def grid(self) -> Grid:
         return {"ridge": RIDGES, **super().grid()} if self.logistic else super().grid()
 
-    def trials(
+    def tuning_runs(
         self, tables: Tables, learner: Learner, matrix: Floats, weights: Weights
     ) -> Iterator[tuple[Setting, float]]:
         member, counts, grid = membership(tables), self.fit_weights(weights), self.grid()

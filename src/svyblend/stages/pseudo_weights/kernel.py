@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import logit
 
+from svyblend.core.stage import Weights
 from svyblend.methods.arrays import Floats
 from svyblend.methods.kernel import KernelWeigher
-from svyblend.stages.base import Weights
 from svyblend.stages.pseudo_weights.propensity import PropensityStage, PseudoWeights
-from svyblend.stages.pseudo_weights.settings import KernelSettings, KernelShape
+from svyblend.study.pseudo_weights import KernelSettings, KernelShape
 
 
 def kernel_weigher(probability_scores: Floats, opt_in_scores: Floats, shape: KernelShape) -> KernelWeigher:

@@ -6,13 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from svyblend.errors import InputError, Problem
-from svyblend.methods.arrays import Ints
-from svyblend.methods.gower import TIE, nearest, scale_to_ranges
-from svyblend.stages.base import Outputs, Tables, Weigher, Weights
-from svyblend.stages.pseudo_weights.base import PseudoWeightStage, coverage_notes
-from svyblend.stages.pseudo_weights.settings import MatchingSettings
-from svyblend.stages.samples import (
+from svyblend.core.stage import Outputs, Tables, Weigher, Weights
+from svyblend.core.variables import (
     covariate_matrix,
     keyed,
     probability_count,
@@ -20,10 +15,15 @@ from svyblend.stages.samples import (
     uniform_by_id,
     variables,
 )
+from svyblend.errors import InputError, Problem
+from svyblend.methods.arrays import Ints
+from svyblend.methods.gower import TIE, nearest, scale_to_ranges
+from svyblend.stages.pseudo_weights.base import PseudoWeightStage, coverage_notes
+from svyblend.study.pseudo_weights import MatchingSettings
 
 FAR_QUANTILE = 0.95
 """A distance is far if it reaches this quantile of the matches' distances and is above their median."""
-MOST_PAIRS = 20_000_000
+MAX_PAIRS = 20_000_000
 
 
 class Matching(PseudoWeightStage[MatchingSettings]):
@@ -44,8 +44,8 @@ class Matching(PseudoWeightStage[MatchingSettings]):
             found = nearest(opt_in, scaled[donors], kinds, importance)
             if self.settings.ties == "draw":
                 takers, givers = np.arange(len(recipients)), found.pick(uniform[recipients - count])
-            elif found.ties.sum() > MOST_PAIRS:
-                message = f"Sharing among tied donors would make over {MOST_PAIRS:,} pairs."
+            elif found.ties.sum() > MAX_PAIRS:
+                message = f"Sharing among tied donors would make over {MAX_PAIRS:,} pairs."
                 raise InputError(Problem("too-many-ties", message, 'Use ties = "draw", or add covariates.'))
             else:
                 takers, givers = found.pairs()

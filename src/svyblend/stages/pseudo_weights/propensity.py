@@ -10,17 +10,17 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from svyblend.core.stage import Outputs, Tables, Weigher, Weights
+from svyblend.core.tables import NONPROBABILITY
+from svyblend.core.variables import Variable, covariate_matrix, keyed, selected_covariates
 from svyblend.errors import CheckError, Problem
 from svyblend.methods.arrays import Flags, Floats
 from svyblend.methods.balance import Balance
 from svyblend.methods.learners.base import Grid, Learner, Setting
-from svyblend.methods.learners.borrowed import BorrowedLearner
-from svyblend.stages.base import Outputs, Tables, Weigher, Weights
+from svyblend.methods.learners.sklearn_adapter import BorrowedLearner
 from svyblend.stages.pseudo_weights.base import PseudoWeightStage, coverage_notes
-from svyblend.stages.pseudo_weights.models import MODELS
-from svyblend.stages.pseudo_weights.settings import ModelSettings
-from svyblend.stages.samples import Variable, covariate_matrix, keyed, selected_covariates
-from svyblend.tables import NONPROBABILITY
+from svyblend.study.models import MODELS
+from svyblend.study.pseudo_weights import ModelSettings
 
 M = TypeVar("M", bound=ModelSettings)
 
@@ -53,7 +53,7 @@ class PropensityStage(PseudoWeightStage[M]):
         own = {} if self.settings.classifier is not None else MODELS[self.settings.model].grid
         return {**own, **self.settings.grid}
 
-    def trials(
+    def tuning_runs(
         self, tables: Tables, learner: Learner, matrix: Floats, weights: Weights
     ) -> Iterator[tuple[Setting, float]]:
         """Each setting with its score; the least wins. A model that separates the samples scores NaN."""
@@ -73,7 +73,7 @@ class PropensityStage(PseudoWeightStage[M]):
         if all(len(values) == 1 for values in grid.values()):
             trials, best = [({key: values[0] for key, values in grid.items()}, np.nan)], 0
         else:
-            trials = list(self.trials(tables, self._learner(kinds), matrix, weights))
+            trials = list(self.tuning_runs(tables, self._learner(kinds), matrix, weights))
             # Rounding sends a tie to the simpler setting, which comes first.
             best = int(np.argmin([np.inf if np.isnan(score) else round(score, 10) for _, score in trials]))
         tuning = {

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from svyblend.core.stage import Weights
 from svyblend.methods.arrays import Floats
 from svyblend.methods.weighted import quantiles_of_copies
-from svyblend.stages.base import Weights
 from svyblend.stages.pseudo_weights.propensity import PropensityStage, PseudoWeights
-from svyblend.stages.pseudo_weights.settings import SubclassSettings
+from svyblend.study.pseudo_weights import SubclassSettings
 
 
 class Subclasses(PropensityStage[SubclassSettings]):

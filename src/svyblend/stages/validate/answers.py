@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svyblend.files.cells import NUMBER, cell_text, match_key
-from svyblend.files.limits import MOST_LEVELS, MOST_NUMERIC_GROUPS
 from svyblend.methods.arrays import Floats, Ints
+from svyblend.readers.cells import NUMBER, cell_text, match_key
+from svyblend.readers.limits import MAX_LEVELS, MAX_NUMERIC_GROUPS
 from svyblend.stages.validate.coding import Recoder, Source
 from svyblend.stages.validate.numeric import read_numbers
 from svyblend.stages.validate.stray_codes import refuse_stray_codes
@@ -32,7 +32,7 @@ class Answers:
         return rows
 
 
-def read_answers(source: Source, most_levels: int = MOST_LEVELS) -> Answers | None:
+def read_answers(source: Source, most_levels: int = MAX_LEVELS) -> Answers | None:
     """None where a problem stops the reading."""
     found = source.sample.distinct(source.place)
     counts = found.counts().tolist()
@@ -116,8 +116,8 @@ def banded_answers(source: Source, bands: dict[str, float]) -> Answers:
 def numbers_as_answers(source: Source, values: Floats) -> Answers | None:
     known = ~np.isnan(values)
     numbers, counts = np.unique(values[known], return_counts=True)
-    if len(numbers) > MOST_NUMERIC_GROUPS:
-        message = f"It has {len(numbers):,} values; a number can form at most {MOST_NUMERIC_GROUPS} groups."
+    if len(numbers) > MAX_NUMERIC_GROUPS:
+        message = f"It has {len(numbers):,} values; a number can form at most {MAX_NUMERIC_GROUPS} groups."
         hint = f'Band it as a new variable: [prepare.NAME] with column = "{source.name}" and bands.'
         source.problem("too-large", message, hint, known.sum())
         return None

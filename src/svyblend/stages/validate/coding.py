@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from svyblend.files.cells import cell_text, match_key
-from svyblend.files.codebook import MissingCodes
+from svyblend.readers.cells import cell_text, match_key
+from svyblend.readers.codebook import MissingCodes
 from svyblend.stages.validate.sample import Sample
 
 NO_NUMBER = frozenset({"", ".", "-", "na", "n/a", "nan", "null", "none", "#n/a", "#null!", "<na>"})

@@ -3,15 +3,15 @@
 import numpy as np
 
 from svyblend.errors import suggest
-from svyblend.files.cells import cell_text, number_in
-from svyblend.files.limits import MOST_ROWS
 from svyblend.methods.arrays import Floats, Ints
+from svyblend.readers.cells import cell_text, number_in
+from svyblend.readers.limits import MAX_ROWS
 from svyblend.stages.validate.answers import read_answers
 from svyblend.stages.validate.coding import NO_NUMBER, Labels, Source
 from svyblend.stages.validate.levels import level_codes, natural_levels
 from svyblend.stages.validate.numeric import read_numbers
 from svyblend.stages.validate.sample import Sample
-from svyblend.stages.validate.settings import ProbabilityColumns
+from svyblend.study.data import ProbabilityColumns
 
 
 def base_weights(sample: Sample, settings: ProbabilityColumns) -> Floats:
@@ -47,7 +47,7 @@ def design_column(sample: Sample, name: str | None, role: str) -> tuple[Ints, tu
     # Strata and PSUs keep their codes, whose order decides which strata are neighbours.
     labels = Labels(sample.labels(place) if role == "vendor" else {})
     source = Source(name, sample, place, labels, missing=sample.declared_missing(place))
-    answers = read_answers(source, MOST_ROWS)
+    answers = read_answers(source, MAX_ROWS)
     assert answers is not None
     names = natural_levels([answers])
     if all(key in NO_NUMBER or number_in(key) is not None for key in names):

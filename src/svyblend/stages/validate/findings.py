@@ -5,7 +5,7 @@ from itertools import islice
 
 from svyblend.errors import Problem
 
-MOST_EXAMPLES = 8
+MAX_EXAMPLES = 8
 
 
 class Findings:
@@ -24,7 +24,7 @@ class Findings:
         count: int | None = None,
         examples: Iterable[str] = (),
     ) -> None:
-        shown = tuple(text[:80] for text in islice(examples, MOST_EXAMPLES))
+        shown = tuple(text[:80] for text in islice(examples, MAX_EXAMPLES))
         self.problems[Problem(code, message, hint, file, column, count and int(count), shown)] = None
 
     def change(self, source: str, variable: str, action: str, detail: str, rows: int) -> None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svyblend.files.cells import match_key, natural_order
 from svyblend.methods.arrays import Ints
+from svyblend.readers.cells import match_key, natural_order
 from svyblend.stages.validate.answers import Answers
 from svyblend.stages.validate.coding import NO_NUMBER, Labels, Recoder
 

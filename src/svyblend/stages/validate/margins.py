@@ -6,13 +6,13 @@ from itertools import combinations, islice, pairwise
 
 import numpy as np
 
-from svyblend.files.cells import cell_text, match_key
+from svyblend.core.tables import PROBABILITY
 from svyblend.methods.arrays import Ints
+from svyblend.readers.cells import cell_text, match_key
 from svyblend.stages.validate.imputation import cells
-from svyblend.stages.validate.settings import TargetSettings
 from svyblend.stages.validate.targets import TARGETS, Margin
 from svyblend.stages.validate.variables import Column, Variables
-from svyblend.tables import PROBABILITY
+from svyblend.study.data import TargetSettings
 
 
 @dataclass

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from svyblend.files.cells import cell_text, match_key, number_in
-from svyblend.files.codebook import MissingCodes
-from svyblend.files.numbers import parse_numbers
 from svyblend.methods.arrays import Floats
+from svyblend.readers.cells import cell_text, match_key, number_in
+from svyblend.readers.codebook import MissingCodes
+from svyblend.readers.numbers import parse_numbers
 from svyblend.stages.validate.coding import NO_ANSWER, NO_NUMBER, Recoder, Source
 from svyblend.stages.validate.sample import is_numeric
 
-MOST_WORDS = 1000
+MAX_WORDS = 1000
 
 
 def read_numbers(source: Source, words: dict[str, float] | None = None) -> Floats:
@@ -39,9 +39,9 @@ def _from_text(source: Source, words: dict[str, float]) -> Floats:
         return np.ones(len(found.codes))
     recode = Recoder(source.recodes, source.labels)
     unread = np.flatnonzero(np.isnan(values) & (counts > 0))
-    bad = dict.fromkeys(unread[MOST_WORDS:], "")
+    bad = dict.fromkeys(unread[MAX_WORDS:], "")
     for index, raw in zip(
-        unread[:MOST_WORDS], found.values.take(unread[:MOST_WORDS]).to_pylist(), strict=False
+        unread[:MAX_WORDS], found.values.take(unread[:MAX_WORDS]).to_pylist(), strict=False
     ):
         text = cell_text(raw)
         key = match_key(recode(text))

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from svyblend.errors import suggest
-from svyblend.files.cells import TOTAL_ROWS, WHOLE_WITH_ZEROS, cell_text, match_key, name_key, natural_order
-from svyblend.files.codebook import MissingCodes, stored_codebook
 from svyblend.methods.arrays import Ints
+from svyblend.readers.cells import TOTAL_ROWS, WHOLE_WITH_ZEROS, cell_text, match_key, name_key, natural_order
+from svyblend.readers.codebook import MissingCodes, stored_codebook
 from svyblend.stages.validate.findings import Findings
-from svyblend.stages.validate.settings import Missing, Range, SampleColumns
+from svyblend.study.data import Missing, Range, SampleColumns
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from svyblend.core.stage import Outputs, Stage, Tables
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.errors import raise_problems
 from svyblend.methods.arrays import Ints
-from svyblend.stages.base import Outputs, Stage, Tables
 from svyblend.stages.validate.design import base_weights, design_column, supplied_replicates
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.margins import join_margin
 from svyblend.stages.validate.sample import Sample
-from svyblend.stages.validate.settings import ValidateSettings
 from svyblend.stages.validate.targets import read_targets
 from svyblend.stages.validate.variables import Column, Variables
-from svyblend.tables import NONPROBABILITY, PROBABILITY
+from svyblend.study.data import ValidateSettings
 
 _TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from svyblend.files.cells import cell_text, match_key
 from svyblend.methods.arrays import Floats
+from svyblend.readers.cells import cell_text, match_key
 from svyblend.stages.validate.coding import Source
 
 _HIGH = [77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 7777, 8888, 9997, 9998, 9999, 77777, 99999, 999999]

@@ -8,17 +8,17 @@ from statistics import median_low
 import numpy as np
 import pandas as pd
 
-from svyblend.files.cells import TOTAL_ROWS, cell_text, match_key, name_key
-from svyblend.files.codebook import stored_codebook
-from svyblend.files.numbers import Notation, parse_numbers
+from svyblend.readers.cells import TOTAL_ROWS, cell_text, match_key, name_key
+from svyblend.readers.codebook import stored_codebook
+from svyblend.readers.numbers import Notation, parse_numbers
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.sample import Distinct, distinct, is_numeric
-from svyblend.stages.validate.settings import TARGET_COLUMNS, TargetSettings
+from svyblend.study.data import TARGET_COLUMNS, TargetSettings
 
 TARGETS = "targets"
-MOST_ROUNDING_OF_SHARES = Decimal("0.03")
-MOST_ROUNDING_OF_TOTALS = Decimal("0.005")
-LEAST_ROUNDING = Decimal("0.0001")
+MAX_ROUNDING_OF_SHARES = Decimal("0.03")
+MAX_ROUNDING_OF_TOTALS = Decimal("0.005")
+MIN_ROUNDING = Decimal("0.0001")
 
 
 @dataclass
@@ -40,10 +40,10 @@ class Margin:
             int(value.normalize().as_tuple().exponent) for value in self.values.values() if value
         )
         error = len(self.values) * Decimal(10) ** last_digit / 2
-        return min(max(error, LEAST_ROUNDING * self.total), most * self.total)
+        return min(max(error, MIN_ROUNDING * self.total), most * self.total)
 
     def sums_to(self, whole: int) -> bool:
-        return abs(self.total - whole) <= self.rounding(MOST_ROUNDING_OF_SHARES)
+        return abs(self.total - whole) <= self.rounding(MAX_ROUNDING_OF_SHARES)
 
 
 def read_targets(
@@ -148,10 +148,7 @@ def _grouped(rows: list[tuple[str, str, float, bool]], findings: Findings) -> li
 
 def _drop_total_row(margin: Margin, findings: Findings) -> None:
     for level, value in list(margin.values.items()):
-        if (
-            match_key(level) in TOTAL_ROWS
-            and abs(margin.total - 2 * value) <= value * MOST_ROUNDING_OF_SHARES
-        ):
+        if match_key(level) in TOTAL_ROWS and abs(margin.total - 2 * value) <= value * MAX_ROUNDING_OF_SHARES:
             del margin.values[level]
             findings.change(TARGETS, margin.name, "drop", "the row of its total", 1)
 
@@ -176,7 +173,7 @@ def _reconcile(
             totals.append(margin)
     sums = [margin.total for margin in totals]
     common = median_low(sums) if sums and not population else Decimal(repr(population or base_total))
-    slack = max((margin.rounding(MOST_ROUNDING_OF_TOTALS) for margin in totals), default=0)
+    slack = max((margin.rounding(MAX_ROUNDING_OF_TOTALS) for margin in totals), default=0)
     if any(abs(total - common) > slack for total in sums):
         listed = [f"{margin.name} {margin.total.normalize():,f}" for margin in totals]
         listed += [f"[rake] population {common.normalize():,f}"] if population else []

@@ -7,19 +7,19 @@ from functools import partial
 
 import numpy as np
 
+from svyblend.core.tables import ROW_KEY
 from svyblend.errors import suggest
-from svyblend.files.cells import cell_text, match_key, name_key
 from svyblend.methods.arrays import Kind
+from svyblend.readers.cells import cell_text, match_key, name_key
 from svyblend.stages.validate.answers import Answers, banded_answers, numbers_as_answers, read_answers
 from svyblend.stages.validate.coding import NO_LABELS, Labels, Recoder, Source
+from svyblend.stages.validate.duplicate_levels import refuse_near_twins, refuse_split_answers
 from svyblend.stages.validate.imputation import hot_deck
 from svyblend.stages.validate.levels import Vocabulary, level_codes, natural_levels
 from svyblend.stages.validate.numeric import read_numbers
 from svyblend.stages.validate.sample import Sample, missing_codes
-from svyblend.stages.validate.settings import Ordinal, Preparation, ValidateSettings
 from svyblend.stages.validate.stray_codes import refuse_stray_codes
-from svyblend.stages.validate.twins import refuse_near_twins, refuse_split_answers
-from svyblend.tables import ROW_KEY
+from svyblend.study.data import Ordinal, Preparation, ValidateSettings
 
 AS_IT_IS = Preparation()
 

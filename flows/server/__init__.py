@@ -1,0 +1,1 @@
+"""The Prefect server that flows report to."""

@@ -1,0 +1,64 @@
+"""The summary that ends a run."""
+
+import pandas as pd
+
+from svyblend.cli.output import print_table, say
+from svyblend.core.tables import NONPROBABILITY
+from svyblend.report.estimates import in_units, level_label
+from svyblend.report.formats import ABSENT
+from svyblend.report.vendors import VENDOR_COLUMNS, vendor_summary
+from svyblend.report.verdict import run_verdict
+from svyblend.warehouse.runs.finding import PUBLISHED, WAREHOUSE, Run
+
+MAX_ESTIMATES = 14
+
+
+def headline_rows(estimates: pd.DataFrame) -> list[dict]:
+    """The whole population's rows, less the first of two answers, which only mirrors the second."""
+    overall = estimates[estimates["by"].isna()]
+    by_outcome = overall.groupby("outcome", sort=False, observed=True)["outcome"]
+    return overall[(by_outcome.transform("size") != 2) | (by_outcome.cumcount() == 1)].to_dict("records")
+
+
+def with_error(row: dict, estimate: str, error: str) -> str:
+    value, spread = in_units(row, estimate, unit="%"), in_units(row, error)
+    return value if ABSENT in (value, spread) else f"{value} ({spread})"
+
+
+def print_summary(run: Run) -> None:
+    with run.tables() as tables:
+        verdict, rows = run_verdict(tables), headline_rows(tables["estimates"])
+        vendors = vendor_summary(tables).head(MAX_ESTIMATES).to_dict("records")
+    if shown := rows[:MAX_ESTIMATES]:
+        errors = ", with standard errors" if any(pd.notna(row["se"]) for row in shown) else ""
+        print_table(
+            ["Outcome", "Answer", "Blend", "Probability only"],
+            (
+                [
+                    row["outcome"],
+                    level_label(row),
+                    with_error(row, "estimate", "se"),
+                    "opt-in only"
+                    if row["sample"] == NONPROBABILITY
+                    else with_error(row, "probability_estimate", "probability_se"),
+                ]
+                for row in shown
+            ),
+            title=f"{run.manifest.study_name}: estimates by the method {run.manifest.method}{errors}",
+            left=2,
+        )
+    if len(rows) > len(shown):
+        say(f"{len(rows) - len(shown):,} more are in estimates.csv.")
+    if vendors:
+        print_table(
+            [column.title for column in VENDOR_COLUMNS],
+            ([column.cell(row) for column in VENDOR_COLUMNS] for row in vendors),
+            title="Each vendor, weighted on its own, against the probability sample",
+            left=2,
+        )
+    say("\n" + " ".join(verdict.sentences))
+    say(f"\n{verdict.headline}.", "bold green" if verdict.status == "passed" else "bold yellow")
+    for caution in verdict.cautions:
+        say(f"  - {caution}", "yellow")
+    say(f"\nRun {run.id} is in {run.directory}")
+    say(f"  {', '.join(PUBLISHED)}, {WAREHOUSE}")

@@ -1,0 +1,1 @@
+"""What all stages share: samples, the weight ledger, table definitions and `Stage`."""

@@ -1,0 +1,1 @@
+"""Drafting a study from its data files."""

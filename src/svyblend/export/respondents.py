@@ -1,0 +1,165 @@
+"""Every respondent's answers and weights, as the columns of one file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from svyblend.core.stage import Tables
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY
+from svyblend.core.variables import Variable, variables
+from svyblend.export.fields import Field, numbered
+from svyblend.export.stacking import stacked_columns
+from svyblend.readers.cells import cell_text, key_of, match_key, name_key, number_in
+from svyblend.stages.replicates import replicate_chunks
+from svyblend.stages.validate.coding import Labels
+from svyblend.stages.validate.design import base_weights
+from svyblend.stages.validate.findings import Findings
+from svyblend.stages.validate.sample import Sample
+from svyblend.study.schema import Study
+
+WEIGHT_LABELS = {
+    "base_weight": "Base weight (probability sample)",
+    "raked_weight": "Raked weight (probability sample)",
+    "pseudo_weight": "Pseudo-weight (nonprobability sample)",
+    "weight": "Final weight (both samples)",
+}
+
+
+@dataclass(frozen=True)
+class SurveyDesign:
+    """What another program must be told to give the run's standard errors."""
+
+    scales: list[float]
+    degrees_of_freedom: int
+    own_samples: list[str]
+    """The samples that some estimate rests on alone, with `own_weight` and its replicates."""
+
+
+@dataclass(frozen=True)
+class Respondents:
+    keys: list[Field]
+    answers: list[Field]
+    weights: list[Field]
+    design: SurveyDesign
+
+
+def respondents(study: Study, tables: Tables, with_replicates: bool = True) -> Respondents:
+    table = tables["weights"]
+    keys = [
+        Field("source", pd.Categorical(table["source"]), "Sample"),
+        Field("id", pd.Categorical.from_codes(*pd.factorize(table["id"])), "Id within the sample"),
+    ]
+    used = set(tables["estimates"]["sample"])
+    own_samples = [source for source in (PROBABILITY, NONPROBABILITY) if source in used]
+    plan = tables["replicate_scales"] if with_replicates and "replicate_scales" in tables else None
+    design = SurveyDesign(
+        [] if plan is None else plan["scale"].tolist(),
+        0 if plan is None else int(plan["degrees_of_freedom"].iloc[0]),
+        own_samples,
+    )
+    weights = list(_weights(tables, table, design))
+    return Respondents(
+        keys, _answers(study, tables, {field.name for field in keys + weights}), weights, design
+    )
+
+
+def _weights(tables: Tables, table: pd.DataFrame, design: SurveyDesign) -> Iterator[Field]:
+    count = int((table["source"] == PROBABILITY).sum())
+
+    def to_population(own: np.ndarray) -> np.ndarray:
+        return np.concatenate([own[:count], own[count:] * (own[:count].sum() / own[count:].sum())])
+
+    for name, label in WEIGHT_LABELS.items():
+        yield Field(name, table[name].to_numpy(np.float64), label)
+    if design.own_samples:
+        own = table["raked_weight"].fillna(table["pseudo_weight"]).to_numpy(np.float64)
+        yield Field("own_weight", to_population(own), "Weight for one sample alone")
+    if design.scales:
+        for chunk in replicate_chunks(tables, "replicate_weights"):
+            yield from (Field(name, column.to_numpy()) for name, column in chunk.items())
+        for chunk in replicate_chunks(tables, "replicate_sample_weights") if design.own_samples else ():
+            yield from (
+                Field(f"own_{name}", to_population(column.to_numpy())) for name, column in chunk.items()
+            )
+
+
+def _answers(study: Study, tables: Tables, taken: set[str]) -> list[Field]:
+    """The files' columns. One that the study changed comes as the study used it, beside `_original`."""
+    samples = [
+        Sample(source, tables, getattr(study, source), Findings()) for source in (PROBABILITY, NONPROBABILITY)
+    ]
+    base_weights(samples[0], study.probability)
+    originals = stacked_columns(samples)
+    prepared = _prepared(tables)
+    spellings = {name_key(name): name for name in prepared}
+    fields = []
+    for original in originals:
+        name = original.name if original.name in prepared else spellings.get(name_key(original.name), "")
+        if variable := prepared.pop(name, None):
+            if same := _as_in_file(variable, original):
+                fields.append(same)
+                continue
+            fields.append(_as_used(name, variable, original.label, original.value_labels))
+        if original.name == "base_weight" == study.probability.weight:
+            continue
+        fields.append(replace(original, name=f"{original.name}_original") if variable else original)
+    fields += [_as_used(name, variable, "", {}) for name, variable in prepared.items()]
+    return [
+        replace(field, name=f"{field.name}_original") if field.name.casefold() in taken else field
+        for field in fields
+    ]
+
+
+def _prepared(tables: Tables) -> dict[str, Variable]:
+    covariates = {variable.name: variable for variable in variables(tables, "covariate")}
+    found = dict(covariates)
+    for variable in variables(tables, "group") + variables(tables, "outcome"):
+        twin = found.get(variable.name)
+        if twin is None or twin.column.count() != variable.column.count() or variable.kind == "numeric":
+            found[variable.name] = variable
+    imputed = {
+        f"{name}_imputed": each
+        for name, each in covariates.items()
+        if each.column.count() != found[name].column.count()
+    }
+    return found | imputed
+
+
+def _as_in_file(variable: Variable, original: Field) -> Field | None:
+    """The file's own column with its codes, if it says just what the study used."""
+    answered = variable.column.notna().to_numpy()
+    if (original.absent() == answered).any():
+        return None
+    if variable.kind == "numeric":
+        same = not original.is_text and (original.values == variable.numbers())[answered].all()
+        return replace(original, name=variable.name, is_quantity=True) if same else None
+    coded, labels = original.coded(), Labels(original.value_labels)
+    width = len(coded.categories)
+    pairs = np.unique(variable.codes()[answered].astype(np.int64) * width + coded.codes[answered])
+    levels = {coded.categories[pair % width]: variable.levels[pair // width] for pair in pairs.tolist()}
+    if not len(pairs) == len(levels) == len(set(levels.values())) or any(
+        match_key(level) not in (key_of(code), key_of(labels.label(code))) for code, level in levels.items()
+    ):
+        return None
+    return replace(original, name=variable.name, levels=levels)
+
+
+def _as_used(name: str, variable: Variable, label: str, file_labels: dict[str, str]) -> Field:
+    """Where the file has a code for every level it is kept, so that 1 goes on meaning what it meant."""
+    if variable.kind == "numeric":
+        return Field(name, variable.numbers(), label, is_quantity=True)
+    numbers = [number_in(level) for level in variable.levels]
+    if all(
+        number is not None and cell_text(number) == level
+        for number, level in zip(numbers, variable.levels, strict=True)
+    ):
+        levels = {level: level for level in variable.levels}
+        return Field(name, np.array([*numbers, np.nan])[variable.codes()], label, levels=levels)
+    code_of = Labels(file_labels).code_of
+    numbers = [number_in(code_of.get(match_key(level), "")) for level in variable.levels]
+    if all(number is not None and number.is_integer() for number in numbers):
+        levels = dict(zip(map(cell_text, numbers), variable.levels, strict=True))
+        return Field(name, np.array([*numbers, np.nan])[variable.codes()], label, levels, levels=levels)
+    return numbered(name, label, variable.codes(), variable.levels)

@@ -1,1 +1,0 @@
-"""A run's respondents and estimates, as files for other programs."""

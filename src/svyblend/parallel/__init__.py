@@ -1,0 +1,1 @@
+"""Where replicates and simulation trials run."""

@@ -1,0 +1,1 @@
+"""A study's schema, the table of methods and the thresholds."""

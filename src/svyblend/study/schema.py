@@ -1,0 +1,201 @@
+"""The study: every setting of a run."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, NonNegativeInt, ValidationError, field_validator, model_validator
+
+from svyblend.core.settings import Settings
+from svyblend.core.tables import FILE_KEYS
+from svyblend.errors import InputError, Problem, raise_problems, suggest
+from svyblend.study.composite import CompositeSettings
+from svyblend.study.data import (
+    Declaration,
+    NonprobabilitySection,
+    Preparation,
+    ProbabilitySection,
+    Reading,
+    TargetSettings,
+)
+from svyblend.study.messages import explain
+from svyblend.study.methods import PRESETS
+from svyblend.study.pseudo_weights import PseudoWeightSettings
+from svyblend.study.stages import EstimateSettings, RakeSettings, SelectSettings, VarianceSettings
+from svyblend.study.statement import DisclosureSettings
+from svyblend.study.thresholds import CheckSettings
+
+
+class StudySection(Settings):
+    name: str = Field("study", min_length=1)
+    """Releases of one name form a chain."""
+    seed: NonNegativeInt = 0
+    """Every random draw follows from it."""
+    method: str = Field("auto", json_schema_extra={"enum": list(PRESETS)})
+    """A preset for `[select]`, `[pseudo_weights]` and `[composite]`, whose keys override it."""
+
+    @field_validator("method")
+    @classmethod
+    def _known(cls, method: str) -> str:
+        if method not in PRESETS:
+            raise ValueError(f"There is no method {method!r}. {suggest(method, PRESETS)}")
+        return method
+
+
+class RakeSection(RakeSettings, Reading, TargetSettings):
+    @model_validator(mode="after")
+    def _needs_targets(self) -> Self:
+        if self.targets is None:
+            self.refuse_unused(["missing", "population", "pool_below"], "without targets")
+        if not isinstance(self.targets, Path):
+            self.refuse_unused(["sheet", "encoding", "decimal"], "without a targets file")
+        return self
+
+
+class Study(Settings):
+    """A study file's contents, with the method's preset filled in."""
+
+    study: StudySection = StudySection()
+    probability: ProbabilitySection
+    nonprobability: NonprobabilitySection = NonprobabilitySection()
+    covariates: dict[str, Declaration] = Field(min_length=1)
+    """Variables asked in both samples, each `"nominal"`, `"numeric"` or `{ ordinal = [levels] }`."""
+    outcomes: dict[str, Declaration] = {}
+    """Variables to estimate, asked in one sample or both, declared in the same way."""
+    prepare: dict[str, Preparation] = {}
+    """Changes to a variable before it is used, each recorded with its count in the table `preparation`."""
+    rake: RakeSection = RakeSection()
+    select: SelectSettings = SelectSettings()
+    pseudo_weights: PseudoWeightSettings = Field(default_factory=dict)  # type: ignore[assignment]
+    composite: CompositeSettings = Field(default_factory=dict)  # type: ignore[assignment]
+    estimates: EstimateSettings = EstimateSettings()
+    variance: VarianceSettings = VarianceSettings()
+    checks: CheckSettings = CheckSettings()
+    disclosure: DisclosureSettings = DisclosureSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_preset(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        filled = dict(given)
+        method = _key(given, "study", "method")
+        for section, preset in PRESETS.get(str(method), PRESETS["auto"]).items():
+            keys = filled.get(section, {})
+            if isinstance(keys, Mapping):
+                # Another kind shares no keys with the preset's.
+                same_kind = keys.get("kind", preset.get("kind")) == preset.get("kind")
+                filled[section] = {**preset, **keys} if same_kind else keys
+        if _key(given, "probability", "replicate_weights") and isinstance(given.get("variance", {}), Mapping):
+            filled["variance"] = {"method": "supplied", **given.get("variance", {})}
+        return filled
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        raise_problems(self._disagreements())
+        return self
+
+    def _disagreements(self) -> Iterator[Problem]:
+        named = {
+            "select.keep": self.select.keep,
+            "pseudo_weights.variable_weights": getattr(self.pseudo_weights, "variable_weights", ()),
+            "composite.groups": getattr(self.composite, "groups", None) or (),
+            "composite.domains": getattr(self.composite, "domains", ()),
+        }
+        if self.pseudo_weights.kind == "matching":
+            named["pseudo_weights.classes"] = self.pseudo_weights.classes
+        for key, names in named.items():
+            for name in names:
+                if name not in self.covariates:
+                    yield _problem(
+                        f"{key} names {name!r}, which is no covariate.", suggest(name, self.covariates)
+                    )
+                elif key.startswith("composite") and self.covariates[name] == "numeric":
+                    yield _problem(
+                        f"{key} names {name!r}, which is numeric.", "Name a covariate with levels."
+                    )
+        for name in getattr(self.composite, "outcomes", ()):
+            if name not in self.outcomes:
+                yield _problem(
+                    f"composite.outcomes names {name!r}, which is no outcome.", suggest(name, self.outcomes)
+                )
+        for name in self.covariates.keys() & self.outcomes.keys():
+            if self.covariates[name] != self.outcomes[name]:
+                yield _problem(
+                    f"{name!r} is declared in two ways.", "Give the covariate and outcome one kind."
+                )
+        if self.nonprobability.vendor and self.pseudo_weights.kind != "calibrated-kernel":
+            yield _problem(
+                f"nonprobability.vendor would be ignored by the method {self.study.method}.",
+                "Use the method auto, or remove the key.",
+            )
+        if self.composite.kind == "adaptive" and self.pseudo_weights.kind == "matching":
+            yield _problem(
+                "The adaptive composite needs pseudo-weights that stand for the whole population.",
+                'With matching use kind = "effective-size".',
+            )
+        if self.variance.method == "jackknife" and self.pseudo_weights.kind == "matching":
+            yield _problem("The jackknife is not valid for matching.", 'Use method = "bootstrap".')
+        if (self.variance.method == "supplied") != bool(self.probability.replicate_weights):
+            yield _problem(
+                'probability.replicate_weights and variance.method = "supplied" go together.',
+                "Set both or neither.",
+            )
+
+    def with_method(self, method: str) -> "Study":
+        """This study under another method. The old method's own keys go; caps and floors stay."""
+        if method == self.study.method:
+            return self
+        keys = {name: getattr(self, name) for name in type(self).model_fields}
+        keys |= {"study": self.study.model_dump() | {"method": method}, "select": {}, "pseudo_weights": {}}
+        keys["composite"] = self.composite.model_dump(include={"cap", "floor"})
+        if PRESETS.get(method, {}).get("pseudo_weights", {}).get("kind") != "calibrated-kernel":
+            keys["nonprobability"] = self.nonprobability.model_copy(update={"vendor": None})
+        return load_study(keys)
+
+
+def _key(given: Mapping[str, Any], section: str, key: str) -> Any:
+    keys = given.get(section)
+    return keys.get(key) if isinstance(keys, Mapping) else getattr(keys, key, None)
+
+
+def _problem(message: str, hint: str) -> Problem:
+    return Problem("study-invalid", message, hint, file="study")
+
+
+StudyLike = Study | Mapping[str, Any] | str | PathLike[str]
+
+
+def load_study(source: StudyLike) -> Study:
+    """A study from a file, a dict or itself. A file's paths are made absolute from its folder."""
+    if isinstance(source, Study):
+        return source
+    if isinstance(source, Mapping):
+        return _validated(source, "study")
+    path = Path(source)
+    keys = read_toml(path)
+    for section, key in FILE_KEYS.values():
+        if isinstance(relative := _key(keys, section, key), str):
+            keys[section][key] = path.absolute().parent / Path(relative).expanduser()
+    return _validated(keys, path.name)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        message, hint = f"It cannot be read: {error.strerror}.", "Check the path."
+    except UnicodeDecodeError:
+        message, hint = "It is not UTF-8 text.", "Save it as UTF-8."
+    except tomllib.TOMLDecodeError as error:
+        message, hint = f"It is not valid TOML: {error}.", "Put text in quotes, and paths in single quotes."
+    raise InputError(Problem("study-unreadable", message, hint, file=str(path)))
+
+
+def _validated(keys: Mapping[str, Any], file: str) -> Study:
+    try:
+        return Study.model_validate(keys)
+    except ValidationError as error:
+        raise InputError(*explain(error, Study, file)) from None

@@ -1,0 +1,89 @@
+"""One respondent's weight, factor by factor."""
+
+from collections.abc import Collection
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from svyblend.core.tables import PROBABILITY
+from svyblend.errors import InputError, Problem
+from svyblend.warehouse.audit.sql import connected, literal, records
+from svyblend.warehouse.runs.finding import Run
+
+MAX_RECIPIENTS = 20
+_STEPS = {
+    "base_weight": "base",
+    "raked_weight": "rake",
+    "pseudo_weight": "pseudo_weights",
+    "weight": "composite",
+}
+
+
+def trace_respondent(run: Run, respondent: str, source: str | None = None) -> list[dict[str, Any]]:
+    """One trace for each sample that has this id. The product of a trace's factors is its weight."""
+    names = run.manifest.table_hashes
+    if "weights" not in names:
+        message = f"Run {run.id} has no weights ({run.manifest.status})."
+        raise InputError(Problem("run-unfinished", message, "Choose another from `svyblend runs`."))
+    with connected(run) as connection:
+        rows = records(connection, f"FROM weights WHERE id = {literal(respondent)}")
+        traces = [_trace(connection, names, row) for row in rows if source in (None, row["source"])]
+    if not traces:
+        message = (
+            f"Run {run.id} has no respondent with that id{f' in the {source} sample' if source else ''}."
+        )
+        raise InputError(Problem("id-unknown", message, "Give the id as the data file has it."))
+    return traces
+
+
+def _trace(connection: DuckDBPyConnection, tables: Collection[str], row: dict[str, Any]) -> dict[str, Any]:
+    def own(table: str) -> dict[str, Any]:
+        key = f"source = {literal(row['source'])} AND id = {literal(row['id'])}"
+        found = (
+            records(connection, f"SELECT * EXCLUDE (source, id) FROM {table} WHERE {key}")
+            if table in tables
+            else []
+        )
+        return found[0] if found else {}
+
+    steps, before = [], 1.0
+    for column, step in _STEPS.items():
+        if (weight := row[column]) is not None:
+            steps.append({"step": step, "factor": weight / before if before else None, "weight": weight})
+            before = weight
+    [place] = records(
+        connection,
+        f"SELECT count(*) FILTER (weight > {literal(row['weight'])}::DOUBLE) + 1 AS rank, count(*) AS rows, "
+        "fsum(weight) AS total FROM weights",
+    )
+    trace = row | {
+        "steps": steps,
+        "rank": place["rank"],
+        "respondents": place["rows"],
+        "times_mean": row["weight"] * place["rows"] / place["total"],
+        "population_share": row["weight"] / place["total"],
+        "design": {key: value for key, value in own("respondents").items() if key != "base_weight" and value},
+        "covariates": own("covariates"),
+        "margins": own("margins"),
+        **own("propensities"),
+        **own("coverage"),
+    }
+    if "matches" in tables:
+        trace |= (_recipients if row["source"] == PROBABILITY else _donors)(connection, row["id"])
+    return trace
+
+
+def _donors(connection: DuckDBPyConnection, respondent: str) -> dict[str, Any]:
+    donors = records(
+        connection,
+        f"""SELECT m.donor_id, m.distance, m.ties, m.share, w.base_weight, w.raked_weight,
+                (SELECT count(*) FROM matches WHERE donor_id = m.donor_id) AS recipients
+            FROM matches m JOIN weights w ON w.source = '{PROBABILITY}' AND w.id = m.donor_id
+            WHERE m.id = {literal(respondent)} ORDER BY m.donor_id""",
+    )
+    return {"donors": donors}
+
+
+def _recipients(connection: DuckDBPyConnection, respondent: str) -> dict[str, Any]:
+    rows = records(connection, f"SELECT id FROM matches WHERE donor_id = {literal(respondent)} ORDER BY id")
+    return {"recipient_count": len(rows), "recipients": [row["id"] for row in rows[:MAX_RECIPIENTS]]}

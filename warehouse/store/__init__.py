@@ -1,0 +1,1 @@
+"""DuckDB files, and tables in and out of them."""
