@@ -1,0 +1,102 @@
+"""How the pseudo-weights were made: matches, propensities and what they cover."""
+
+from typing import Any
+
+import numpy as np
+
+from svyblend.core.tables.cells import Cells
+from svyblend.core.tables.columns import FLAG, NON_NEGATIVE, NUMBER, POSITIVE, POSITIVE_COUNT, SHARE, TEXT
+from svyblend.core.tables.relations import Relation, close, includes, refers
+from svyblend.core.tables.table import More, Table
+
+
+def _places(matches: Cells, column: str, *, probability: bool) -> np.ndarray:
+    """Each id's place in its sample, or -1."""
+    respondents = matches.table("respondents")
+    ids = respondents.frame.loc[respondents.probability == probability, ["id"]].set_index("id").index
+    return ids.get_indexer(matches.stored(column))
+
+
+def _shares_are_whole(matches: Cells) -> Any:
+    opt_in = np.count_nonzero(~matches.table("respondents").probability)
+    totals = np.bincount(_places(matches, "id", probability=False) + 1, matches["share"], opt_in + 1)
+    return close(totals, np.arange(opt_in + 1) > 0)
+
+
+TABLES = (
+    Table(
+        "coverage",
+        "pseudo_weights",
+        "Whether the pseudo-weights stand for a probability row, and whether no opt-in row is near it.",
+        {"represented": FLAG, "uncovered": FLAG},
+        respondents="probability",
+    ),
+    Table(
+        "matches",
+        "pseudo_weights",
+        "Each opt-in row's donor.",
+        {"id": TEXT, "donor_id": TEXT, "distance": SHARE, "ties": POSITIVE_COUNT, "share": SHARE},
+        relations=(
+            Relation("total", "share", "sum to 1 for each opt-in row", _shares_are_whole),
+            Relation(
+                "reference",
+                "donor_id",
+                "be a probability row",
+                lambda cells: _places(cells, "donor_id", probability=True) >= 0,
+            ),
+        ),
+    ),
+    Table(
+        "unmatched",
+        "pseudo_weights",
+        "Probability rows that no opt-in row took, with the distance to the nearest one.",
+        {"distance": SHARE, "uncovered": FLAG},
+        respondents="some",
+    ),
+    Table(
+        "vendor_propensities",
+        "pseudo_weights",
+        "Each vendor's model.",
+        respondents="probability",
+        more=More("one a vendor", SHARE),
+    ),
+    Table(
+        "covariate_scales",
+        "pseudo_weights",
+        "How `auto` standardises numbers.",
+        {"variable": TEXT, "centre": NUMBER, "scale": POSITIVE},
+        key=("variable",),
+        relations=(refers("variable", "covariate_levels"),),
+    ),
+    Table(
+        "propensities",
+        "pseudo_weights",
+        "The fitted chance of being opt-in.",
+        {"propensity": SHARE},
+        respondents="all",
+    ),
+    Table(
+        "tuning",
+        "pseudo_weights",
+        "The grid and its scores.",
+        {"setting": TEXT, "criterion": TEXT, "score": NON_NEGATIVE.or_null, "chosen": FLAG},
+        relations=(
+            Relation("total", "chosen", "mark one setting", lambda cells: cells["chosen"].sum() == 1),
+        ),
+    ),
+    Table(
+        "model_parameters",
+        "pseudo_weights",
+        "The chosen propensity model.",
+        {"term": TEXT, "value": NUMBER},
+        may_be_empty=True,
+    ),
+    Table(
+        "pseudo_weight_summary",
+        "pseudo_weights",
+        "Bandwidth, tie rate and such.",
+        {"measure": TEXT, "value": NON_NEGATIVE},
+        key=("measure",),
+        relations=(includes("measure", "uncovered_rows", "uncovered_share"),),
+    ),
+)

@@ -1,0 +1,111 @@
+"""The weights at each stage, and their replicates."""
+
+from typing import Any
+
+import numpy as np
+
+from svyblend.core.tables.cells import Cells
+from svyblend.core.tables.columns import NON_NEGATIVE, POSITIVE, TEXT, between
+from svyblend.core.tables.families.validated import margin_totals
+from svyblend.core.tables.relations import Relation, close, equals, sums_to
+from svyblend.core.tables.table import More, Table
+
+
+def _population(cells: Cells) -> float:
+    if "targets" in cells.tables and len(targets := cells.table("targets")):
+        return margin_totals(targets)[0]
+    return np.nansum(cells.table("respondents")["base_weight"])
+
+
+def _copied(column: str, table: str, *, probability: bool) -> Relation:
+    def holds(cells: Cells) -> Any:
+        return close(cells[column][cells.probability == probability], cells.table(table)[column])
+
+    return Relation("formula", column, f"equal that in {table}", holds, (table,))
+
+
+def _chunk_replicates(cells: Cells) -> list[str]:
+    plan = cells.table("replicate_scales")
+    return plan["replicate"][plan["chunk"] == cells.name.rpartition("_")[2]].tolist()
+
+
+_REPLICATES = More("one a replicate", NON_NEGATIVE, _chunk_replicates)
+
+TABLES = (
+    Table(
+        "raked_weights",
+        "rake",
+        "The probability sample's weights.",
+        {"raked_weight": NON_NEGATIVE},
+        respondents="probability",
+        relations=(sums_to("raked_weight", "the population", _population),),
+    ),
+    # Inverse propensities, as published, need not sum to the population.
+    Table(
+        "pseudo_weights",
+        "pseudo_weights",
+        "The opt-in sample's weights.",
+        {"pseudo_weight": NON_NEGATIVE},
+        respondents="nonprobability",
+    ),
+    Table(
+        "weights",
+        "composite",
+        "The weights at each stage; `weight` is the blend.",
+        {
+            "base_weight": POSITIVE.or_null,
+            "raked_weight": NON_NEGATIVE.or_null,
+            "pseudo_weight": NON_NEGATIVE.or_null,
+            "weight": NON_NEGATIVE,
+        },
+        respondents="all",
+        relations=(
+            sums_to("weight", "the population", _population),
+            equals(
+                "base_weight", "that in respondents", lambda cells: cells.table("respondents")["base_weight"]
+            ),
+            _copied("raked_weight", "raked_weights", probability=True),
+            _copied("pseudo_weight", "pseudo_weights", probability=False),
+        ),
+    ),
+    Table(
+        "replicate_scales",
+        "replicates",
+        "Variance is the sum of scale × (replicate − estimate)².",
+        {
+            "replicate": TEXT,
+            "chunk": TEXT,
+            "method": TEXT,
+            "scale": NON_NEGATIVE,
+            "degrees_of_freedom": between(1),
+        },
+        key=("replicate",),
+        relations=(
+            Relation(
+                "order",
+                "replicate",
+                "count up from replicate_1",
+                lambda cells: (
+                    cells["replicate"].tolist() == [f"replicate_{n + 1}" for n in range(len(cells))]
+                ),
+            ),
+            equals(
+                "degrees_of_freedom", "that of the first row", lambda cells: cells["degrees_of_freedom"][0]
+            ),
+        ),
+    ),
+    Table(
+        "replicate_weights_*",
+        "replicates",
+        "A chunk of replicates of `weight`.",
+        respondents="all",
+        more=_REPLICATES,
+    ),
+    Table(
+        "replicate_sample_weights_*",
+        "replicates",
+        "The same of `raked_weight` and `pseudo_weight`, which weight each sample alone.",
+        respondents="all",
+        more=_REPLICATES,
+    ),
+)
