@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from svyblend.readers.cells import cell_text, match_key, name_key, number_in
+from svyblend.readers.cells import NO_NUMBER, cell_text, match_key, name_key, number_in
 from svyblend.readers.numbers import parse_numbers
-from svyblend.stages.validate.coding import NO_ANSWER, NO_NUMBER
+from svyblend.stages.validate.coding import NO_ANSWER
 from svyblend.stages.validate.sample import Distinct, Sample, distinct, is_numeric
 from svyblend.stages.validate.stray_codes import stray_codes
 

@@ -19,6 +19,8 @@ _LOOKALIKES = str.maketrans(
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _SIGNED = rf"^{NUMBER.pattern}([eE][+-]?\d+)?$"
 TOTAL_ROWS = ("total", "totals", "grand total", "sum")
+NO_NUMBER = frozenset({"", ".", "-", "na", "n/a", "nan", "null", "none", "#n/a", "#null!", "<na>"})
+"""What programs write for an empty cell. In a nominal variable these are answers like any other."""
 _TRUTH = {"true": "1", "false": "0"}
 
 

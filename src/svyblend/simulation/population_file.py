@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from svyblend.errors import InputError, raise_problems
-from svyblend.readers.cells import key_of, match_key
+from svyblend.readers.cells import NO_NUMBER, key_of, match_key
 from svyblend.readers.codebook import Codebook, codebook_tables
 from svyblend.readers.limits import MAX_ROWS
 from svyblend.readers.numbers import parse_numbers
@@ -18,7 +18,7 @@ from svyblend.simulation.design import design_problem
 from svyblend.simulation.formula import UNREAD
 from svyblend.simulation.settings import Design
 from svyblend.stages.validate.answers import read_answers
-from svyblend.stages.validate.coding import NO_NUMBER, Labels, Source
+from svyblend.stages.validate.coding import Labels, Source
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.numeric import read_numbers
 from svyblend.stages.validate.sample import Sample, is_numeric, missing_codes

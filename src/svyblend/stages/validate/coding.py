@@ -9,8 +9,6 @@ from svyblend.readers.cells import cell_text, match_key
 from svyblend.readers.codebook import MissingCodes
 from svyblend.stages.validate.sample import Sample
 
-NO_NUMBER = frozenset({"", ".", "-", "na", "n/a", "nan", "null", "none", "#n/a", "#null!", "<na>"})
-"""What programs write for an empty cell. In a nominal variable these are answers like any other."""
 NO_ANSWER = re.compile(
     r"[-\d\W]*(refus|don.?t know|do not know|dk\b|missing|inapplicable|restricted|skipped|technical error|"
     r"not (applicable|answered|asked|ascertained|reported)|no (answer|response|post-election)|prefer not|"

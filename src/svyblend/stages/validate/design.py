@@ -4,10 +4,10 @@ import numpy as np
 
 from svyblend.errors import suggest
 from svyblend.methods.arrays import Floats, Ints
-from svyblend.readers.cells import cell_text, number_in
+from svyblend.readers.cells import NO_NUMBER, cell_text, number_in
 from svyblend.readers.limits import MAX_ROWS
 from svyblend.stages.validate.answers import read_answers
-from svyblend.stages.validate.coding import NO_NUMBER, Labels, Source
+from svyblend.stages.validate.coding import Labels, Source
 from svyblend.stages.validate.levels import level_codes, natural_levels
 from svyblend.stages.validate.numeric import read_numbers
 from svyblend.stages.validate.sample import Sample

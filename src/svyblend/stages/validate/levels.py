@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from svyblend.methods.arrays import Ints
-from svyblend.readers.cells import match_key, natural_order
+from svyblend.readers.cells import NO_NUMBER, match_key, natural_order
 from svyblend.stages.validate.answers import Answers
-from svyblend.stages.validate.coding import NO_NUMBER, Labels, Recoder
+from svyblend.stages.validate.coding import Labels, Recoder
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from svyblend.methods.arrays import Floats
-from svyblend.readers.cells import cell_text, match_key, number_in
+from svyblend.readers.cells import NO_NUMBER, cell_text, match_key, number_in
 from svyblend.readers.codebook import MissingCodes
 from svyblend.readers.numbers import parse_numbers
-from svyblend.stages.validate.coding import NO_ANSWER, NO_NUMBER, Recoder, Source
+from svyblend.stages.validate.coding import NO_ANSWER, Recoder, Source
 from svyblend.stages.validate.sample import is_numeric
 
 MAX_WORDS = 1000
