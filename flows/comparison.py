@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from svyblend.tasks.job import Progress
 
 USUAL_METHODS = ("auto", "matching", "kw-main", "ipsw-main")
-COMMON_STAGES = ("ingest", "validate", "rake")
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def compare_methods(
                 recorder, server, folder, workers, progress(method), trial=True
             )
             inputs = outcome.run.manifest.inputs
-            if outcome.failure and not _concerns_only_the_method(outcome):
+            if outcome.failure and not _concerns_only_the_method(variant, outcome):
                 raise outcome.failure
         return Comparison(directory, outcomes, _publish(study, directory, outcomes))
 
@@ -79,10 +78,12 @@ def _variants(study: "Study", methods: Sequence[str]) -> dict[str, "Study"]:
     return studies
 
 
-def _concerns_only_the_method(outcome: Outcome) -> bool:
-    manifest = outcome.run.manifest
+def _concerns_only_the_method(study: "Study", outcome: Outcome) -> bool:
+    from svyblend.tasks.steps import stages_of
+
+    manifest, common = outcome.run.manifest, [stage.name for stage in stages_of(study) if stage.quick]
     failed_in = [stage.name for stage in manifest.stages if stage.status == "failed"]
-    return manifest.status in ("refused", "stopped") and bool(failed_in) and failed_in[0] not in COMMON_STAGES
+    return manifest.status in ("refused", "stopped") and bool(failed_in) and failed_in[0] not in common
 
 
 def _publish(study: "Study", directory: Path, outcomes: dict[str, Outcome]) -> dict[str, "pd.DataFrame"]:

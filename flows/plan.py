@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from svyblend.core.stage import ChunkedStage, Outputs, Stage
-from svyblend.core.tables import TABLES
-from svyblend.errors import InputError, Problem, raise_problems
-from svyblend.flows.preflight import later_problems
+from svyblend.core.stage import ChunkedStage, Outputs, Stage, Tables
+from svyblend.errors import InputError, Problem, SvyblendError, raise_problems
 from svyblend.readers.ingest import with_file_names
 from svyblend.study.schema import Study
 from svyblend.tasks.steps import PUBLISH, forced_stages, question_for, stages_of
@@ -18,8 +16,6 @@ from svyblend.warehouse.runs.history import Decision, History, Question
 from svyblend.warehouse.runs.inputs import describe_inputs
 from svyblend.warehouse.store.frames import table_hash
 
-REHEARSED = ("ingest", "validate", "rake")
-"""The stages that find bad input. They are quick, so the dry run computes them in memory."""
 _NO_RUN = "~"
 """Sorts after the id of every run."""
 
@@ -36,7 +32,7 @@ class Forecast:
 class Plan:
     stages: list[Forecast] = field(default_factory=list)
     tables: Outputs = field(default_factory=dict)
-    """Those of the rehearsed stages."""
+    """Those of the quick stages."""
 
 
 def plan_run(study: Study, runs: Path, force_from: str | None = None) -> Plan:
@@ -49,9 +45,18 @@ def plan_run(study: Study, runs: Path, force_from: str | None = None) -> Plan:
         except InputError as error:
             problems += error.problems
     if "respondents" in plan.tables:
-        problems += later_problems(study, plan.tables)
+        problems += preflight_problems(study, plan.tables)
     raise_problems(with_file_names(problems, study))
     return plan
+
+
+def preflight_problems(study: Study, validated: Tables) -> Iterator[Problem]:
+    """What would stop a run after its quick stages."""
+    for stage in stages_of(study):
+        try:
+            stage.preflight(validated)
+        except SvyblendError as error:
+            yield from error.problems
 
 
 def _forecasts(study: Study, history: History, force_from: str | None, tables: Outputs) -> Iterator[Forecast]:
@@ -75,13 +80,13 @@ def _forecasts(study: Study, history: History, force_from: str | None, tables: O
             reasons = list(decision.reasons) or _chunk_reasons(stage, history, question, decision)
             forecast = Forecast(stage.name, "compute" if reasons else "reuse", reasons)
         yield forecast
-        if stage.name in REHEARSED:
+        if stage.quick:
             tables |= (made := decision.tables or stage.run(tables))
             hashes |= {name: table_hash(frame) for name, frame in made.items()}
         elif forecast.action == "reuse" and decision.source:
             hashes |= decision.source.tables
         else:
-            unknown |= {table.name: stage.name for table in TABLES if table.stage == stage.name}
+            unknown |= dict.fromkeys(stage.outputs, stage.name)
 
 
 def _chunk_reasons(stage: Stage, history: History, question: Question, decision: Decision) -> list[Reason]:

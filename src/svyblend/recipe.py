@@ -1,22 +1,16 @@
 """The one list of stages that the flow, the Python call, each replicate and each trial run."""
 
 from collections.abc import Iterable
+from pkgutil import resolve_name
 from typing import TypeVar, cast
 
+from svyblend.core.adjustments import BASE, Adjustment
 from svyblend.core.settings import Settings
 from svyblend.core.stage import ChunkedStage, Outputs, Stage, Tables, WeightingStage
 from svyblend.parallel.workers import Workers
-from svyblend.stages.composite.adaptive import AdaptiveComposite
-from svyblend.stages.composite.effective_size import EffectiveSizeComposite
-from svyblend.stages.composite.small_area import SmallAreaComposite
 from svyblend.stages.diagnose import Diagnose
 from svyblend.stages.estimate.stage import Estimate
 from svyblend.stages.outcome_models import OutcomeModels
-from svyblend.stages.pseudo_weights.calibrated_kernel import CalibratedKernel
-from svyblend.stages.pseudo_weights.inverse import InverseOdds, InverseProbability
-from svyblend.stages.pseudo_weights.kernel import Kernel
-from svyblend.stages.pseudo_weights.matching import Matching
-from svyblend.stages.pseudo_weights.subclasses import Subclasses
 from svyblend.stages.rake import Rake
 from svyblend.stages.replicates import Replicates
 from svyblend.stages.select import Select
@@ -27,22 +21,11 @@ from svyblend.study.data import (
     TargetSettings,
     ValidateSettings,
 )
+from svyblend.study.methods import KINDS
 from svyblend.study.schema import Study
 from svyblend.study.stages import RakeSettings
 
 Part = TypeVar("Part", bound=Settings)
-
-KINDS: dict[str, type[WeightingStage]] = {
-    "calibrated-kernel": CalibratedKernel,
-    "matching": Matching,
-    "kernel": Kernel,
-    "inverse-odds": InverseOdds,
-    "inverse-probability": InverseProbability,
-    "subclasses": Subclasses,
-    "adaptive": AdaptiveComposite,
-    "effective-size": EffectiveSizeComposite,
-    "small-area": SmallAreaComposite,
-}
 
 
 def build_recipe(study: Study) -> list[Stage]:
@@ -50,16 +33,27 @@ def build_recipe(study: Study) -> list[Stage]:
     seed = study.study.seed
     # Limits under [rake] hold for the delivered weights too, unless [composite] has its own.
     limits = {key: getattr(study.composite, key) or getattr(study.rake, key) for key in ("cap", "floor")}
-    rake = Rake(_part(study.rake, RakeSettings), seed)
-    pseudo_weights = KINDS[study.pseudo_weights.kind](study.pseudo_weights, seed)
-    composite = KINDS[study.composite.kind](study.composite.model_copy(update=limits), seed)
-    stages: list[Stage] = [Validate(_validate_settings(study), seed), rake, Select(study.select, seed)]
+    pseudo_weights = _of_kind(study.pseudo_weights.kind)(study.pseudo_weights, seed)
+    composite = _of_kind(study.composite.kind)(study.composite.model_copy(update=limits), seed)
+    stages: list[Stage] = [
+        Validate(_validate_settings(study), seed),
+        Rake(_part(study.rake, RakeSettings), seed),
+        Select(study.select, seed),
+    ]
     if "predictions" in pseudo_weights.inputs + composite.inputs:
         stages.append(OutcomeModels(Settings(), seed))
     stages += [pseudo_weights, composite]
+    repeated = [stage for stage in stages if isinstance(stage, WeightingStage)]
+    ledger: tuple[Adjustment, ...] = (BASE,)
+    for stage in repeated:
+        ledger = stage.follow(ledger)
     if study.variance.replicates:
-        stages.append(Replicates(study.variance, [rake, pseudo_weights, composite], seed))
+        stages.append(Replicates(study.variance, repeated, seed))
     return [*stages, Diagnose(Settings(), seed), Estimate(study.estimates, seed)]
+
+
+def _of_kind(kind: str) -> type[WeightingStage]:
+    return resolve_name(f"svyblend.stages.{KINDS[kind].stage}")
 
 
 def run_stages(stages: Iterable[Stage], given: Tables, workers: Workers) -> Outputs:

@@ -9,7 +9,7 @@ from pairs import mixed_study, oracle, pair, weigh
 
 from svyblend import InputError
 from svyblend.recipe import build_recipe
-from svyblend.stages.replicates import Replicates, weigh_replicate
+from svyblend.stages.replicates import Replicates
 from svyblend.study.methods import PRESETS
 from svyblend.study.schema import load_study
 
@@ -57,7 +57,7 @@ def test_inputs_are_untouched_and_their_order_is_irrelevant(method):
 
 def test_a_replicate_of_ones_is_the_full_sample(method):
     result = result_for(method)
-    weights = weigh_replicate(replicate_stage(result).weighers(result.tables), np.ones(1500))
+    weights = replicate_stage(result).weigher(result.tables)(np.ones(1500))
     np.testing.assert_allclose(weights.final, result.weights["weight"], rtol=1e-12)
 
 
@@ -74,9 +74,9 @@ def test_a_zero_factor_is_a_dropped_row(method):
         name: table[~table["id"].isin(dropped)].reset_index(drop=True) if "id" in table else table
         for name, table in result.tables.items()
     }
-    zeroed = weigh_replicate(stage.weighers(result.tables), kept.astype(float)).final
+    zeroed = stage.weigher(result.tables)(kept.astype(float)).final
     assert not zeroed[~kept].any()
-    without = weigh_replicate(stage.weighers(fewer), np.ones(kept.sum())).final
+    without = stage.weigher(fewer)(np.ones(kept.sum())).final
     np.testing.assert_allclose(zeroed[kept], without, rtol=1e-5, atol=1e-6)
 
 

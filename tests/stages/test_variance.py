@@ -62,8 +62,8 @@ def test_every_scheme_gives_a_totals_textbook_variance():
     expected = (totals.var() * totals.size()).sum()
     clusters, opt_in = Clusters.of(strata, psus), Clusters.of(np.zeros(5, int))
     for scheme, tolerance in (
-        (Jackknife(clusters, opt_in, 1), 1e-12),
-        (Bootstrap(clusters, opt_in, 4000, 1), 0.05),
+        (Jackknife([clusters, opt_in], 1), 1e-12),
+        (Bootstrap([clusters, opt_in], 4000, 1), 0.05),
     ):
         factors = np.array([scheme.factors(number)[:110] for number in range(len(scheme.scales))])
         assert ((factors - 1) @ values) ** 2 @ scheme.scales == pytest.approx(expected, rel=tolerance)

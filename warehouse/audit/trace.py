@@ -5,18 +5,13 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from svyblend.core.adjustments import FORMAT_1_LEDGER, Adjustment
 from svyblend.core.tables import PROBABILITY
 from svyblend.errors import InputError, Problem
 from svyblend.warehouse.audit.sql import connected, literal, records
 from svyblend.warehouse.runs.finding import Run
 
 MAX_RECIPIENTS = 20
-_STEPS = {
-    "base_weight": "base",
-    "raked_weight": "rake",
-    "pseudo_weight": "pseudo_weights",
-    "weight": "composite",
-}
 
 
 def trace_respondent(run: Run, respondent: str, source: str | None = None) -> list[dict[str, Any]]:
@@ -46,10 +41,13 @@ def _trace(connection: DuckDBPyConnection, tables: Collection[str], row: dict[st
         )
         return found[0] if found else {}
 
+    stored = records(connection, "FROM ledger") if "ledger" in tables else []
     steps, before = [], 1.0
-    for column, step in _STEPS.items():
-        if (weight := row[column]) is not None:
-            steps.append({"step": step, "factor": weight / before if before else None, "weight": weight})
+    for step in [Adjustment(**entry) for entry in stored] or FORMAT_1_LEDGER:
+        if step.source == row["source"]:
+            weight = own(step.table_name)[step.column_name]
+            factor = weight / before if before else None
+            steps.append({"step": step.step, "title": step.title, "factor": factor, "weight": weight})
             before = weight
     [place] = records(
         connection,

@@ -3,16 +3,17 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import ClassVar, Generic, TypeVar
 
-import numpy as np
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
+from svyblend.core.adjustments import Adjustment
+from svyblend.core.ledger import Weights
 from svyblend.core.settings import Settings
-from svyblend.methods.arrays import Floats
+from svyblend.core.tables import definitions
+from svyblend.core.variables import keyed
 from svyblend.parallel.workers import Workers
 
 Tables = Mapping[str, pd.DataFrame]
@@ -58,10 +59,20 @@ class Stage(ABC, Generic[S]):
     name: ClassVar[str]
     inputs: tuple[str, ...]
     """Names of tables; `*` stands for any text. A table that no earlier stage made is left out."""
+    quick: ClassVar[bool] = False
+    """Whether it finds bad input quickly, under any method, so that `check` computes it."""
 
     def __init__(self, settings: S, study_seed: int) -> None:
         self.settings = settings
         self.seed = int.from_bytes(hashlib.sha256(f"{study_seed}/{self.name}".encode()).digest()[:4])
+
+    @property
+    def outputs(self) -> list[str]:
+        """The defined tables that it may make."""
+        return [table.name for table in definitions().values() if table.stage == self.name]
+
+    def preflight(self, tables: Tables) -> None:
+        """Raise what would stop this stage, as far as the quick stages' tables show it."""
 
     def input_names(self, available: Iterable[str]) -> list[str]:
         return sorted(name for name in available if any(fnmatchcase(name, want) for want in self.inputs))
@@ -92,41 +103,6 @@ class ChunkedStage(Stage[S]):
         """Each of these chunks with its tables, in any order."""
 
 
-def _none_yet() -> Floats:
-    return np.empty(0)
-
-
-@dataclass(frozen=True)
-class Weights:
-    """The weights so far, for the full sample or one replicate. Each includes its row's factor.
-
-    A row with factor 2 stands for two copies of itself, so effective sizes and caps need the factors apart.
-    """
-
-    factors: Floats
-    """For all rows, the probability sample first."""
-    raked: Floats = field(default_factory=_none_yet)
-    """For the probability rows."""
-    pseudo: Floats = field(default_factory=_none_yet)
-    """For the nonprobability rows."""
-    represented: Floats = field(default_factory=_none_yet)
-    """For the probability rows: 1 where the pseudo-weights stand for the row, else 0."""
-    final: Floats = field(default_factory=_none_yet)
-    """For all rows."""
-
-    @classmethod
-    def of_full_sample(cls, tables: Tables) -> "Weights":
-        def column(table: str, name: str) -> Floats:
-            return tables[table][name].to_numpy(np.float64, copy=True) if table in tables else _none_yet()
-
-        return cls(
-            np.ones(len(tables["respondents"])),
-            raked=column("raked_weights", "raked_weight"),
-            pseudo=column("pseudo_weights", "pseudo_weight"),
-            represented=column("coverage", "represented"),
-        )
-
-
 Weigher = Callable[[Weights, Outputs | None], Weights]
 """Adds one stage's weights. For the full sample it also puts its diagnostic tables in the second argument."""
 
@@ -136,6 +112,19 @@ class WeightingStage(Stage[S]):
 
     held: tuple[str, ...] = ()
     """The tables from `choose`."""
+    adjustments: tuple[Adjustment, ...] = ()
+    """What it adds to the ledger."""
+    ledger: tuple[Adjustment, ...] = ()
+    """The adjustments before it."""
+
+    def follow(self, ledger: tuple[Adjustment, ...]) -> tuple[Adjustment, ...]:
+        """Start from the weights that this ledger ends with. Gives the ledger with its own adjustments."""
+        self.ledger = ledger
+        self.inputs = tuple(dict.fromkeys([*self.inputs, *(step.table_name for step in ledger)]))
+        return ledger + self.adjustments
+
+    def weights_so_far(self, tables: Tables) -> Weights:
+        return Weights.after(self.ledger, tables)
 
     def choose(self, tables: Tables) -> Outputs:
         """Choices made once on the full sample and held in the replicates: matches, tuning."""
@@ -145,12 +134,17 @@ class WeightingStage(Stage[S]):
     def weigher(self, tables: Tables) -> Weigher:
         """Do once whatever the replicates share. `tables` holds the inputs and the held choices."""
 
-    @abstractmethod
     def tabulate(self, tables: Tables, weights: Weights) -> Outputs:
-        """The full sample's weights as tables."""
+        """The full sample's weights as tables, where the ledger says that they are."""
+        return {
+            step.table_name: keyed(
+                tables, weights.samples[step.source].rows, **{step.column_name: weights.own(step.source)}
+            )
+            for step in self.adjustments
+        }
 
     def compute(self, tables: Tables) -> Outputs:
         outputs = self.choose(tables)
         tables = {**tables, **outputs}
-        weights = self.weigher(tables)(Weights.of_full_sample(tables), outputs)
+        weights = self.weigher(tables)(self.weights_so_far(tables), outputs)
         return outputs | self.tabulate(tables, weights)

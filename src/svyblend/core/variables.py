@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from svyblend.core.tables import PROBABILITY
+from svyblend.core.samples import Samples
 from svyblend.methods.arrays import Floats, Ints, Kind
 
 
@@ -91,10 +91,6 @@ def covariate_matrix(covariates: Sequence[Variable]) -> tuple[Floats, tuple[Kind
     return matrix, tuple(variable.kind for variable in covariates)
 
 
-def probability_count(tables: Mapping[str, pd.DataFrame]) -> int:
-    return int((tables["respondents"]["source"] == PROBABILITY).sum())
-
-
 def keyed(tables: Mapping[str, pd.DataFrame], rows: slice, **columns: object) -> pd.DataFrame:
     """A table of these respondents, with their source and id."""
     respondents = tables["respondents"]
@@ -124,8 +120,8 @@ class SampleWeights:
 
     @classmethod
     def of(cls, tables: Mapping[str, pd.DataFrame]) -> "SampleWeights":
-        table = tables["weights"]
-        count = int((table["source"] == PROBABILITY).sum())
+        table, samples = tables["weights"], Samples.of(tables)
+        probability, opt_in = samples.probability.rows, samples.opt_in.rows
         names = ("base_weight", "raked_weight", "pseudo_weight", "weight")
         base, raked, pseudo, final = (table[name].to_numpy(np.float64, copy=True) for name in names)
-        return cls(base[:count], raked[:count], pseudo[count:], final)
+        return cls(base[probability], raked[probability], pseudo[opt_in], final)

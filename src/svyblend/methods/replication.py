@@ -1,6 +1,7 @@
-"""Replicate factors for the two samples. The variance is the sum of scale × (replicate − estimate)²."""
+"""Replicate factors for a list of independent designs. The variance is the sum of scale × (replicate − estimate)²."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +12,8 @@ from svyblend.methods.arrays import Flags, Floats, Ints, compiled
 SPREAD = 0.6
 """How far a bootstrap factor moves from 1. As in Fay's method it is below 1, so no row is ever dropped."""
 MAX_JACKKNIFE_UNITS = 500
-OPT_IN_JACKKNIFE_GROUPS = 50
+LATER_JACKKNIFE_UNITS = 50
+"""For each design after the first."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,16 @@ class Clusters:
     def degrees_of_freedom(self) -> int:
         return len(self.strata) - len(self.sizes)
 
+    @classmethod
+    def side_by_side(cls, designs: Sequence["Clusters"]) -> "Clusters":
+        """Independent samples as one, each in strata of its own."""
+        psus = np.cumsum([0, *(len(design.strata) for design in designs)])
+        strata = np.cumsum([0, *(len(design.sizes) for design in designs)])
+        return cls(
+            np.concatenate([design.psus + first for design, first in zip(designs, psus, strict=False)]),
+            np.concatenate([design.strata + first for design, first in zip(designs, strata, strict=False)]),
+        )
+
     def grouped(self, most: int, generator: np.random.Generator) -> "Clusters":
         """About `most` PSUs at most, by joining PSUs at random within their strata."""
         if len(self.strata) <= most:
@@ -55,22 +67,24 @@ def _by_first_appearance(codes: Ints) -> Ints:
 
 
 class Replication(ABC):
+    """The first design is the yardstick, and gives the degrees of freedom."""
+
     scales: Floats
     degrees_of_freedom: int
 
     @abstractmethod
     def factors(self, replicate: int) -> Floats:
-        """For all rows, the probability sample first. They depend on nothing but the replicate's number."""
+        """For each design's rows in turn. They depend on nothing but the replicate's number."""
 
 
 class Bootstrap(Replication):
     """In each stratum a random half of the PSUs is weighted up, and the other half down."""
 
-    def __init__(self, probability: Clusters, opt_in: Clusters, replicates: int, seed: int) -> None:
-        self._psus = np.concatenate([probability.psus, opt_in.psus + len(probability.strata)])
-        self._sizes, self._seed = np.concatenate([probability.sizes, opt_in.sizes]), seed
+    def __init__(self, designs: Sequence[Clusters], replicates: int, seed: int) -> None:
+        joined = Clusters.side_by_side(designs)
+        self._psus, self._sizes, self._seed = joined.psus, joined.sizes, seed
         self.scales = np.full(replicates, 1 / (replicates * SPREAD**2))
-        self.degrees_of_freedom = min(probability.degrees_of_freedom, replicates - 1)
+        self.degrees_of_freedom = min(designs[0].degrees_of_freedom, replicates - 1)
 
     def factors(self, replicate: int) -> Floats:
         uniform = np.random.default_rng([self._seed, replicate]).random(self._sizes.sum())
@@ -78,18 +92,20 @@ class Bootstrap(Replication):
 
 
 class Jackknife(Replication):
-    """Each PSU is left out in turn, and then each random group of opt-in rows."""
+    """Each PSU is left out in turn. Where they are many, as in an opt-in sample, random groups of them are."""
 
-    def __init__(self, probability: Clusters, opt_in: Clusters, seed: int) -> None:
+    def __init__(self, designs: Sequence[Clusters], seed: int) -> None:
         generator = np.random.default_rng(seed)
-        probability = probability.grouped(MAX_JACKKNIFE_UNITS, generator)
-        opt_in = opt_in.grouped(OPT_IN_JACKKNIFE_GROUPS, generator)
-        self._psus = np.concatenate([probability.psus, opt_in.psus + len(probability.strata)])
-        self._strata = np.concatenate([probability.strata, opt_in.strata + len(probability.sizes)])
+        designs = [
+            design.grouped(LATER_JACKKNIFE_UNITS if place else MAX_JACKKNIFE_UNITS, generator)
+            for place, design in enumerate(designs)
+        ]
+        joined = Clusters.side_by_side(designs)
+        self._psus, self._strata = joined.psus, joined.strata
         self._peers = np.bincount(self._strata)[self._strata]
         self._left_out = np.flatnonzero(self._peers > 1)
         self.scales = 1 - 1 / self._peers[self._left_out]
-        self.degrees_of_freedom = probability.degrees_of_freedom
+        self.degrees_of_freedom = designs[0].degrees_of_freedom
 
     def factors(self, replicate: int) -> Floats:
         psu = self._left_out[replicate]
@@ -100,15 +116,16 @@ class Jackknife(Replication):
 
 
 class Supplied(Replication):
-    """The probability sample's own factors, beside opt-in factors whose variance fits the same scales."""
+    """The first design's own factors, beside factors for the other rows whose variance fits the same scales."""
 
-    def __init__(self, factors: Floats, scales: Floats, opt_in: Clusters, seed: int) -> None:
-        self._factors, self.scales, self._opt_in, self._seed = factors, scales, opt_in, seed
+    def __init__(self, factors: Floats, scales: Floats, others: Sequence[Clusters], seed: int) -> None:
+        self._factors, self.scales, self._seed = factors, scales, seed
+        self._other_rows = sum(len(design.psus) for design in others)
         self.degrees_of_freedom = len(scales) - 1
 
     def factors(self, replicate: int) -> Floats:
         shape = self.scales.sum()
-        drawn = np.random.default_rng([self._seed, replicate]).gamma(shape, 1 / shape, len(self._opt_in.psus))
+        drawn = np.random.default_rng([self._seed, replicate]).gamma(shape, 1 / shape, self._other_rows)
         return np.concatenate([self._factors[:, replicate], drawn])
 
 

@@ -16,7 +16,7 @@ from svyblend.simulation.population import Population, collecting, generator_for
 from svyblend.simulation.probability import ProbabilitySampler
 from svyblend.simulation.settings import Design, Method
 from svyblend.study.data import Declaration, Ordinal
-from svyblend.study.methods import PRESETS
+from svyblend.study.methods import KINDS, PRESETS, serves
 from svyblend.study.schema import Study, load_study
 
 # The samples' own columns.
@@ -93,7 +93,12 @@ class Scenario:
         design, sampling, preset = self.design, self.sampler.design, method.method or label
         margins = {name: self.people[name].value_counts(sort=False).to_dict() for name in sampling.rake}
         kind = method.pseudo_weights.get("kind", PRESETS[preset]["pseudo_weights"]["kind"])
-        by_vendor = design.settings[self.name].vendors and method.by_vendor and kind == "calibrated-kernel"
+        by_vendor = (
+            design.settings[self.name].vendors
+            and method.by_vendor
+            and kind in KINDS
+            and serves(kind, "vendors")
+        )
         replicates = design.simulation.replicates if method.replicates is None else method.replicates
         # The jackknife has as many replicates as the design gives it.
         counted = replicates == 0 or method.variance.get("method", "bootstrap") == "bootstrap"

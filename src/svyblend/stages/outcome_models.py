@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from svyblend.core.samples import Samples
 from svyblend.core.settings import Settings
 from svyblend.core.stage import Outputs, Stage, Tables
 from svyblend.core.variables import (
     Variable,
     covariate_matrix,
     keyed,
-    probability_count,
     selected_covariates,
     uniform_by_id,
     variables,
@@ -61,10 +61,10 @@ class OutcomeModels(Stage[Settings]):
     )
 
     def compute(self, tables: Tables) -> Outputs:
-        covariates, count = selected_covariates(tables), probability_count(tables)
+        covariates, opt_in = selected_covariates(tables), Samples.of(tables).opt_in
         uniform = uniform_by_id(tables, slice(None), self.seed)
         folds, within_fold = np.divmod(uniform * FOLDS, 1)
-        training = count + np.flatnonzero(within_fold[count:] * (len(uniform) - count) < MAX_TRAINING_ROWS)
+        training = opt_in.places[within_fold[opt_in.rows] * len(opt_in) < MAX_TRAINING_ROWS]
         modeller = OutcomeModeller(*covariate_matrix(covariates), folds.astype(np.int64), training)
         outcomes = [variable for variable in variables(tables, "outcome") if variable.in_nonprobability]
         rows = []

@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from svyblend.core.stage import Outputs, Tables, Weigher, WeightingStage, Weights
-from svyblend.core.variables import keyed, level_codes, probability_count
+from svyblend.core.adjustments import RAKE
+from svyblend.core.ledger import Weights
+from svyblend.core.samples import Samples
+from svyblend.core.stage import Outputs, Tables, Weigher, WeightingStage
+from svyblend.core.variables import level_codes
 from svyblend.methods.raking import Margin, Raker, Rules
 from svyblend.study.stages import RakeSettings
 
@@ -24,18 +27,15 @@ def margins_of(tables: Tables, rows: slice = slice(None)) -> list[Margin]:
 class Rake(WeightingStage[RakeSettings]):
     name = "rake"
     inputs = ("respondents", "margins", "targets")
+    quick = True
+    adjustments = (RAKE,)
 
     def weigher(self, tables: Tables) -> Weigher:
-        count, settings = probability_count(tables), self.settings
-        base = tables["respondents"]["base_weight"].to_numpy(np.float64)[:count]
+        sample, settings = Samples.of(tables).probability, self.settings
         rules = Rules(settings.cap, settings.floor, settings.distance, settings.bounds)
-        raker = Raker(margins_of(tables, slice(count)), rules, count)
+        raker = Raker(margins_of(tables, sample.rows), rules, len(sample))
 
         def weigh(weights: Weights, notes: Outputs | None) -> Weights:
-            factors = weights.factors[:count]
-            return replace(weights, raked=raker(base * factors, factors))
+            return replace(weights, raked=raker(weights.raked, weights.probability_factors))
 
         return weigh
-
-    def tabulate(self, tables: Tables, weights: Weights) -> Outputs:
-        return {"raked_weights": keyed(tables, slice(len(weights.raked)), raked_weight=weights.raked)}

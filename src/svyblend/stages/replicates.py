@@ -1,36 +1,27 @@
 """Replicate weights: the weighting stages again, on resampled rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from pydantic import SerializeAsAny
 
-from svyblend.core.clusters import opt_in_clusters, probability_clusters
+from svyblend.core.ledger import Weights
+from svyblend.core.samples import Samples
 from svyblend.core.settings import Settings
-from svyblend.core.stage import (
-    ChunkedStage,
-    Outputs,
-    Tables,
-    Weigher,
-    WeightingStage,
-    Weights,
-    serial_algebra,
-)
+from svyblend.core.stage import ChunkedStage, Outputs, Tables, WeightingStage, serial_algebra
 from svyblend.core.tables import ROW_KEY
-from svyblend.core.variables import keyed, probability_count
+from svyblend.core.variables import keyed
 from svyblend.errors import InputError, Problem, SvyblendError
 from svyblend.methods.arrays import Floats
 from svyblend.methods.replication import Bootstrap, Jackknife, Replication, Supplied
 from svyblend.parallel.workers import Workers
-from svyblend.stages.composite.base import require_sound
 from svyblend.study.stages import VarianceSettings
 
 CHUNK_SIZE = 25
 MAX_CHUNK_CELLS = 10_500_000
 """Each worker holds a chunk, so long files get smaller ones."""
-_NOT_REUSED = {"raked_weights", "pseudo_weights", "coverage"}
 
 
 class ReplicateSettings(Settings):
@@ -53,7 +44,11 @@ class Replicates(ChunkedStage[ReplicateSettings]):
         super().__init__(ReplicateSettings.model_construct(variance=variance, repeated=settings), study_seed)
         self.repeated, self._chunk_size = repeated, chunk_size
         needed = {name for stage in repeated for name in stage.inputs + stage.held}
-        self.inputs = tuple(sorted(needed - _NOT_REUSED | {"supplied_replicates"}))
+        remade = {"coverage", *(step.table_name for stage in repeated for step in stage.adjustments)}
+        self.inputs = tuple(sorted(needed - remade | {"supplied_replicates"}))
+
+    def preflight(self, tables: Tables) -> None:
+        self.replication(tables)
 
     def compute(self, tables: Tables) -> Outputs:
         variance, replication = self.settings.variance, self.replication(tables)
@@ -92,41 +87,43 @@ class Replicates(ChunkedStage[ReplicateSettings]):
                 )
 
     def replication(self, tables: Tables) -> Replication:
-        variance, opt_in = self.settings.variance, opt_in_clusters(tables)
+        variance, samples = self.settings.variance, list(Samples.of(tables))
         if variance.method == "supplied":
-            return Supplied(*self._supplied(tables), opt_in, self.seed)
-        probability = probability_clusters(tables, variance.single_psu)
+            return Supplied(*self._supplied(tables), [sample.clusters() for sample in samples[1:]], self.seed)
+        designs = [sample.clusters(variance.single_psu) for sample in samples]
         if variance.method == "jackknife":
-            return Jackknife(probability, opt_in, self.seed)
-        return Bootstrap(probability, opt_in, variance.replicates, self.seed)
+            return Jackknife(designs, self.seed)
+        return Bootstrap(designs, variance.replicates, self.seed)
 
-    def weighers(self, tables: Tables) -> list[Weigher]:
-        return [stage.weigher(tables) for stage in self.repeated]
+    def weigher(self, tables: Tables) -> Callable[[Floats], Weights]:
+        """All the repeated stages, as one function of a replicate's factors."""
+        weighers, unadjusted = [stage.weigher(tables) for stage in self.repeated], Weights.unadjusted(tables)
+
+        def weigh(factors: Floats) -> Weights:
+            weights = unadjusted.resampled(factors)
+            for weigher in weighers:
+                weights = weigher(weights, None)
+            weights.require_sound()
+            return weights
+
+        return weigh
 
     def _supplied(self, tables: Tables) -> tuple[Floats, Floats]:
-        count = probability_count(tables)
-        supplied = tables["supplied_replicates"].drop(columns=list(ROW_KEY)).to_numpy(np.float64)[:count]
+        rows = Samples.of(tables).probability.rows
+        supplied = tables["supplied_replicates"].drop(columns=list(ROW_KEY)).to_numpy(np.float64)[rows]
         scales = np.atleast_1d(np.array(self.settings.variance.scale, np.float64))
         if len(scales) not in (1, supplied.shape[1]):
             message = f"variance.scale has {len(scales)} values for {supplied.shape[1]} replicate weights."
             raise InputError(
                 Problem("study-invalid", message, "Give one value, or one for each.", file="study")
             )
-        base = tables["respondents"]["base_weight"].to_numpy()[:count]
+        base = tables["respondents"]["base_weight"].to_numpy()[rows]
         return supplied / base[:, None], np.broadcast_to(scales, supplied.shape[1]).copy()
-
-
-def weigh_replicate(weighers: Sequence[Weigher], factors: Floats) -> Weights:
-    weights = Weights(factors)
-    for weigher in weighers:
-        weights = weigher(weights, None)
-    require_sound(weights)
-    return weights
 
 
 @dataclass(frozen=True)
 class _Prepared:
-    weighers: list[Weigher]
+    weigh: Callable[[Floats], Weights]
     replication: Replication
     plan: pd.DataFrame
     rows: int
@@ -136,7 +133,7 @@ def _prepare(shared: tuple[Replicates, Tables]) -> _Prepared:
     stage, tables = shared
     with serial_algebra():
         plan = stage.compute(tables)["replicate_scales"]
-        return _Prepared(stage.weighers(tables), stage.replication(tables), plan, len(tables["respondents"]))
+        return _Prepared(stage.weigher(tables), stage.replication(tables), plan, len(tables["respondents"]))
 
 
 def _weigh_chunk(prepared: _Prepared, chunk: str) -> tuple[list[str], Floats, Floats]:
@@ -144,7 +141,7 @@ def _weigh_chunk(prepared: _Prepared, chunk: str) -> tuple[list[str], Floats, Fl
     final, own = np.empty((len(names), prepared.rows)), np.empty((len(names), prepared.rows))
     for place, number in enumerate(names.index):
         try:
-            weights = weigh_replicate(prepared.weighers, prepared.replication.factors(number))
+            weights = prepared.weigh(prepared.replication.factors(number))
         except SvyblendError as error:
             raise type(error)(*(_in_replicate(problem, number) for problem in error.problems)) from None
         final[place] = weights.final

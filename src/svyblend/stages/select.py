@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from svyblend.core.samples import Samples
 from svyblend.core.stage import Outputs, Stage, Tables
-from svyblend.core.variables import Variable, covariate_matrix, probability_count, uniform_by_id, variables
+from svyblend.core.variables import Variable, covariate_matrix, uniform_by_id, variables
 from svyblend.errors import CheckError, Problem
 from svyblend.methods.arrays import Floats
 from svyblend.methods.learners.gbm import GBMLearner
@@ -20,13 +21,16 @@ class Select(Stage[SelectSettings]):
     name = "select"
     inputs = ("respondents", "covariates", "covariate_levels")
 
+    def preflight(self, tables: Tables) -> None:
+        self.run(tables)
+
     def compute(self, tables: Tables) -> Outputs:
-        covariates, count = variables(tables, "covariate"), probability_count(tables)
-        if giveaways := [variable.name for variable in covariates if _gives_away(variable, count)]:
+        covariates, samples = variables(tables, "covariate"), Samples.of(tables)
+        if giveaways := [variable.name for variable in covariates if _gives_away(variable, samples)]:
             raise CheckError(*map(_giveaway_problem, giveaways))
         names = [variable.name for variable in covariates]
         most = self.settings.max_variables or len(names)
-        gains = self._gains(tables, covariates, count) if len(names) > most else np.full(len(names), np.nan)
+        gains = self._gains(tables, covariates, samples) if len(names) > most else np.full(len(names), np.nan)
         order = np.argsort(-gains, kind="stable")
         kept = np.isin(names, self.settings.keep)
         kept[order[~kept[order]][: max(most - kept.sum(), 0)]] = True
@@ -38,10 +42,10 @@ class Select(Stage[SelectSettings]):
         }
         return {"feature_ranking": pd.DataFrame(ranking)}
 
-    def _gains(self, tables: Tables, covariates: Sequence[Variable], count: int) -> Floats:
+    def _gains(self, tables: Tables, covariates: Sequence[Variable], samples: Samples) -> Floats:
         matrix, kinds = covariate_matrix(covariates)
-        member = np.arange(len(matrix)) >= count
-        sizes = np.where(member, len(matrix) - count, count)
+        member = np.arange(samples.size) >= samples.opt_in.rows.start
+        sizes = np.where(member, len(samples.opt_in), len(samples.probability))
         if sizes.max() > MAX_RANKING_ROWS:
             used = uniform_by_id(tables, slice(None), self.seed) * sizes < MAX_RANKING_ROWS
             matrix, member = matrix[used], member[used]
@@ -49,11 +53,11 @@ class Select(Stage[SelectSettings]):
         return gains / (gains.sum() or 1)
 
 
-def _gives_away(variable: Variable, count: int) -> bool:
+def _gives_away(variable: Variable, samples: Samples) -> bool:
     """Whether next to nobody in one sample has an answer like any in the other."""
     values = variable.numbers()
-    samples = values[:count], values[count:]
-    for own, other in (samples, samples[::-1]):
+    parts = [values[sample.rows] for sample in samples]
+    for own, other in (parts, parts[::-1]):
         answers = other[~np.isnan(other)]
         if variable.kind == "numeric":
             alike = (own >= answers.min(initial=np.inf)) & (own <= answers.max(initial=-np.inf))

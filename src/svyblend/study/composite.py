@@ -1,6 +1,6 @@
 """The settings of `[composite]`, one class for each kind."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -33,8 +33,3 @@ class SmallAreaSettings(Limits):
     max_tilt: float = Field(100.0, gt=1, le=1e6)
     """The most that one outcome may favour one answer's opt-in weights over another's within a domain. An
     EBLUP that needs more is approached and flagged."""
-
-
-CompositeSettings = Annotated[
-    AdaptiveSettings | EffectiveSizeSettings | SmallAreaSettings, Field(discriminator="kind")
-]

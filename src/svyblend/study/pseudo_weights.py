@@ -77,14 +77,3 @@ class SubclassSettings(ModelSettings):
     kind: Literal["subclasses"] = "subclasses"
     classes: int = Field(5, ge=2, le=1000)
     """How many propensity classes, cut at the quantiles of both samples' scores."""
-
-
-PseudoWeightSettings = Annotated[
-    CalibratedKernelSettings
-    | MatchingSettings
-    | KernelSettings
-    | InverseOddsSettings
-    | InverseProbabilitySettings
-    | SubclassSettings,
-    Field(discriminator="kind"),
-]

@@ -11,7 +11,6 @@ from pydantic import Field, NonNegativeInt, ValidationError, field_validator, mo
 from svyblend.core.settings import Settings
 from svyblend.core.tables import FILE_KEYS
 from svyblend.errors import InputError, Problem, raise_problems, suggest
-from svyblend.study.composite import CompositeSettings
 from svyblend.study.data import (
     Declaration,
     NonprobabilitySection,
@@ -21,8 +20,7 @@ from svyblend.study.data import (
     TargetSettings,
 )
 from svyblend.study.messages import explain
-from svyblend.study.methods import PRESETS
-from svyblend.study.pseudo_weights import PseudoWeightSettings
+from svyblend.study.methods import PRESETS, CompositeSettings, Need, PseudoWeightSettings, refusals, serves
 from svyblend.study.stages import EstimateSettings, RakeSettings, SelectSettings, VarianceSettings
 from svyblend.study.statement import DisclosureSettings
 from svyblend.study.thresholds import CheckSettings
@@ -68,8 +66,8 @@ class Study(Settings):
     """Changes to a variable before it is used, each recorded with its count in the table `preparation`."""
     rake: RakeSection = RakeSection()
     select: SelectSettings = SelectSettings()
-    pseudo_weights: PseudoWeightSettings = Field(default_factory=dict)  # type: ignore[assignment]
-    composite: CompositeSettings = Field(default_factory=dict)  # type: ignore[assignment]
+    pseudo_weights: PseudoWeightSettings = Field(default_factory=dict)
+    composite: CompositeSettings = Field(default_factory=dict)
     estimates: EstimateSettings = EstimateSettings()
     variance: VarianceSettings = VarianceSettings()
     checks: CheckSettings = CheckSettings()
@@ -126,18 +124,16 @@ class Study(Settings):
                 yield _problem(
                     f"{name!r} is declared in two ways.", "Give the covariate and outcome one kind."
                 )
-        if self.nonprobability.vendor and self.pseudo_weights.kind != "calibrated-kernel":
-            yield _problem(
-                f"nonprobability.vendor would be ignored by the method {self.study.method}.",
-                "Use the method auto, or remove the key.",
-            )
-        if self.composite.kind == "adaptive" and self.pseudo_weights.kind == "matching":
-            yield _problem(
-                "The adaptive composite needs pseudo-weights that stand for the whole population.",
-                'With matching use kind = "effective-size".',
-            )
-        if self.variance.method == "jackknife" and self.pseudo_weights.kind == "matching":
-            yield _problem("The jackknife is not valid for matching.", 'Use method = "bootstrap".')
+        needs: dict[Need, bool] = {
+            "vendors": bool(self.nonprobability.vendor),
+            "adaptive composite": self.composite.kind == "adaptive",
+            "jackknife": self.variance.method == "jackknife",
+            "opt-in alone": False,
+        }
+        for reason, hint in refusals(
+            self.study.method, (self.pseudo_weights.kind, self.composite.kind), needs
+        ):
+            yield _problem(reason, hint)
         if (self.variance.method == "supplied") != bool(self.probability.replicate_weights):
             yield _problem(
                 'probability.replicate_weights and variance.method = "supplied" go together.',
@@ -151,7 +147,7 @@ class Study(Settings):
         keys = {name: getattr(self, name) for name in type(self).model_fields}
         keys |= {"study": self.study.model_dump() | {"method": method}, "select": {}, "pseudo_weights": {}}
         keys["composite"] = self.composite.model_dump(include={"cap", "floor"})
-        if PRESETS.get(method, {}).get("pseudo_weights", {}).get("kind") != "calibrated-kernel":
+        if method in PRESETS and not serves(PRESETS[method]["pseudo_weights"]["kind"], "vendors"):
             keys["nonprobability"] = self.nonprobability.model_copy(update={"vendor": None})
         return load_study(keys)
 

@@ -13,12 +13,6 @@ from svyblend.report.formats import count, counted, digits_for, fixed, percent, 
 from svyblend.warehouse.runs.finding import Run
 
 MAX_LINES = 20
-_STEPS = {
-    "base": "Base weight",
-    "rake": "Raking",
-    "pseudo_weights": "Pseudo-weighting",
-    "composite": "Blending",
-}
 
 
 def print_run(run: Run) -> None:
@@ -73,7 +67,7 @@ def _precise(value: float | None) -> str:
 def print_trace(trace: Mapping[str, Any]) -> None:
     rows = [
         (
-            _STEPS[step["step"]],
+            step["title"],
             "" if step["step"] == "base" else f"× {_precise(step['factor'])}",
             _precise(step["weight"]),
         )

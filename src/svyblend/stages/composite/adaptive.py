@@ -6,15 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from svyblend.core.clusters import cluster_effects
-from svyblend.core.stage import Outputs, Tables, Weigher, Weights
-from svyblend.core.variables import Variable, probability_count, selected_covariates, uniform_by_id, variables
+from svyblend.core.ledger import Weights
+from svyblend.core.samples import Samples
+from svyblend.core.stage import Outputs, Tables, Weigher
+from svyblend.core.variables import Variable, selected_covariates, uniform_by_id, variables
 from svyblend.errors import InputError, Problem
 from svyblend.methods.arrays import Floats
 from svyblend.methods.raking import Raker
 from svyblend.methods.shrinkage import BiasDraws
 from svyblend.stages.composite.base import CompositeStage, blend_notes, effective_size_share, mix
 from svyblend.stages.composite.cells import cell_moments
+from svyblend.stages.composite.cluster_effects import cluster_effects
 from svyblend.stages.composite.steering import Steering
 from svyblend.stages.outcome_models import Modelled, modelled
 from svyblend.stages.rake import margins_of
@@ -40,7 +42,7 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
 
     def choose(self, tables: Tables) -> Outputs:
         """Each outcome's variance about its prediction, and how much the clusters inflate it."""
-        weights, columns = Weights.of_full_sample(tables), _shared_columns(tables)
+        weights, columns = self.weights_so_far(tables), _shared_columns(tables)
         count = len(weights.raked)
         deviations, spreads = np.zeros((len(columns), count)), np.empty((len(columns), 2))
         for index, column in enumerate(columns):
@@ -79,9 +81,7 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
         return by_effective_size
 
     def _draws(self, tables: Tables, columns: int) -> BiasDraws:
-        return BiasDraws(
-            uniform_by_id(tables, slice(probability_count(tables), None), self.seed), max(columns, 1)
-        )
+        return BiasDraws(uniform_by_id(tables, Samples.of(tables).opt_in.rows, self.seed), max(columns, 1))
 
     def _groupings(self, tables: Tables, columns: int) -> list[Variable]:
         levelled = {v.name: v for v in variables(tables, "covariate") if v.kind != "numeric"}
@@ -97,7 +97,7 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
             part for margin in tables["targets"]["margin"].unique() for part in (margin, *margin.split(":"))
         }
         chosen: list[Variable] = []
-        room = min(MAX_GROUP_CELLS, probability_count(tables) // 2)
+        room = min(MAX_GROUP_CELLS, len(Samples.of(tables).probability) // 2)
         for variable in [v for v in levelled.values() if v.name in raked] or levelled.values():
             if len(variable.levels) * columns <= room and len(chosen) < min(5, MAX_GROUP_BLOCKS // columns):
                 chosen.append(variable)

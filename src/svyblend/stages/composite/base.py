@@ -1,30 +1,31 @@
-"""What every composite shares: the table of weights, and the invariants that it must keep."""
+"""What every composite shares: its limits, and the mix of the two samples' weights."""
 
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
-from svyblend.core.stage import Outputs, Tables, WeightingStage, Weights
-from svyblend.core.variables import keyed, measures
-from svyblend.errors import CheckError, Problem
+from svyblend.core.ledger import Weights
+from svyblend.core.stage import Outputs, Tables
+from svyblend.core.variables import measures
+from svyblend.errors import Problem
 from svyblend.methods.arrays import Floats
 from svyblend.methods.calibration import NotConverged
-from svyblend.methods.raking import Rules
+from svyblend.methods.raking import Raker, Rules
 from svyblend.methods.weighted import effective_size
+from svyblend.stages.deliver import Deliver
+from svyblend.stages.rake import margins_of
 from svyblend.study.stages import Limits
 
 L = TypeVar("L", bound=Limits)
 
 
-class CompositeStage(WeightingStage[L]):
+class CompositeStage(Deliver[L]):
     name = "composite"
     inputs: tuple[str, ...] = (
         "respondents",
         "margins",
         "targets",
-        "raked_weights",
-        "pseudo_weights",
         "coverage",
     )
 
@@ -39,18 +40,16 @@ class CompositeStage(WeightingStage[L]):
         except NotConverged as error:
             raise NotConverged(*map(about_the_blend, error.problems)) from None
 
-    def tabulate(self, tables: Tables, weights: Weights) -> Outputs:
-        require_sound(weights)
-        blank_raked, blank_pseudo = np.full(len(weights.pseudo), np.nan), np.full(len(weights.raked), np.nan)
-        table = keyed(
-            tables,
-            slice(None),
-            base_weight=tables["respondents"]["base_weight"].to_numpy(),
-            raked_weight=np.concatenate([weights.raked, blank_raked]),
-            pseudo_weight=np.concatenate([blank_pseudo, weights.pseudo]),
-            weight=weights.final,
-        )
-        return {"weights": table}
+    def preflight(self, tables: Tables) -> None:
+        """Any positive start shows whether limits and margins can hold together, unless some rows lack a
+        margin: those keep the share that they start with."""
+        margins = margins_of(tables) if self.rules.bounded and "raked_weights" in tables else []
+        if margins and all((margin.codes >= 0).all() for margin in margins):
+            ones = np.ones(len(tables["respondents"]))
+            try:
+                Raker(margins, self.rules, len(ones))(ones, ones)
+            except NotConverged as error:
+                raise NotConverged(*map(about_the_blend, error.problems)) from None
 
 
 def about_the_blend(problem: Problem) -> Problem:
@@ -60,9 +59,8 @@ def about_the_blend(problem: Problem) -> Problem:
 
 def effective_size_share(weights: Weights) -> float:
     """Mulrow's lambda: the represented probability rows' share of the effective size."""
-    count = len(weights.raked)
-    own = effective_size(weights.raked * weights.represented, weights.factors[:count])
-    return own / (own + effective_size(weights.pseudo, weights.factors[count:]))
+    own = effective_size(weights.raked * weights.represented, weights.probability_factors)
+    return own / (own + effective_size(weights.pseudo, weights.opt_in_factors))
 
 
 def scaled_pseudo(weights: Weights) -> Floats:
@@ -78,28 +76,12 @@ def mix(weights: Weights, probability_share: float) -> Floats:
 
 def blend_notes(weights: Weights, probability_share: float, meets_margins: bool, **more: float) -> Outputs:
     """The table `blend`."""
-    count = len(weights.raked)
     summary = {
         "lambda": probability_share,
-        "opt_in_share": weights.final[count:].sum() / weights.final.sum(),
+        "opt_in_share": weights.final[weights.samples.opt_in.rows].sum() / weights.final.sum(),
         "probability_effective_size": effective_size(weights.raked),
         "nonprobability_effective_size": effective_size(weights.pseudo),
         "effective_size": effective_size(weights.final),
         "meets_margins": meets_margins,
     }
     return {"blend": measures(**summary, **more)}
-
-
-def require_sound(weights: Weights) -> None:
-    """The invariants of the full sample and of every replicate."""
-    for name in ("raked", "pseudo", "final"):
-        values = getattr(weights, name)
-        if not (values.min() >= 0 and np.isfinite(values.sum())):
-            raise _broken(f"Some {name} weights are negative or not finite.")
-    total, population = weights.final.sum(), weights.raked.sum()
-    if abs(total - population) > 1e-8 * population:
-        raise _broken(f"The blended weights sum to {total:,.6g}, not to {population:,.6g}.")
-
-
-def _broken(message: str) -> CheckError:
-    return CheckError(Problem("invariant-broken", message, "Look for extreme base weights or covariates."))

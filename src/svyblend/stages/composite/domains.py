@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from svyblend.core.samples import Samples
 from svyblend.core.stage import Tables
-from svyblend.core.variables import Variable, probability_count, variables
+from svyblend.core.variables import Variable, variables
 from svyblend.errors import InputError, Problem, raise_problems
 from svyblend.methods.arrays import Floats, Ints
 
@@ -50,7 +51,7 @@ class Domains:
     def of(cls, tables: Tables, names: Sequence[str]) -> "Domains":
         covariates = {variable.name: variable for variable in variables(tables, "covariate")}
         factors = [Factor.of(covariates[name]) for name in dict.fromkeys(names)] or _default_factors(
-            list(covariates.values()), probability_count(tables)
+            list(covariates.values()), len(Samples.of(tables).probability)
         )
         examples, of_row = _cross(factors)
         labels = [", ".join(f"{f.name} = {f.labels[f.codes[row]]}" for f in factors) for row in examples]

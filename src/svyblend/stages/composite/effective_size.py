@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from svyblend.core.stage import Outputs, Tables, Weigher, Weights
+from svyblend.core.ledger import Weights
+from svyblend.core.stage import Outputs, Tables, Weigher
 from svyblend.methods.raking import Raker
 from svyblend.stages.composite.base import CompositeStage, blend_notes, effective_size_share, mix
 from svyblend.stages.rake import margins_of

@@ -7,8 +7,9 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from svyblend.core.stage import Outputs, Tables, Weigher, Weights
-from svyblend.core.variables import probability_count
+from svyblend.core.ledger import Weights
+from svyblend.core.samples import Samples
+from svyblend.core.stage import Outputs, Tables, Weigher
 from svyblend.errors import InputError, Problem
 from svyblend.methods.arrays import Floats
 from svyblend.methods.calibration import NotConverged
@@ -42,7 +43,7 @@ class SmallAreaComposite(CompositeStage[SmallAreaSettings]):
     inputs = (*CompositeStage.inputs, "covariates", "covariate_levels", "outcomes", "outcome_levels")
 
     def weigher(self, tables: Tables) -> Weigher:
-        domains, count = Domains.of(tables, self.settings.domains), probability_count(tables)
+        domains, count = Domains.of(tables, self.settings.domains), len(Samples.of(tables).probability)
         columns, margins = key_columns(tables, self.settings.outcomes), margins_of(tables)
         if self.rules.bounded and (targets := len(domains) * len(columns)) > MAX_CAPPED_TARGETS:
             message = f"A cap or floor allows {MAX_CAPPED_TARGETS:,} domain targets, not {targets:,}."

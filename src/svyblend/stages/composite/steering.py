@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from svyblend.core.clusters import vendor_rows
-from svyblend.core.stage import Outputs, Tables, Weights
-from svyblend.core.variables import probability_count
+from svyblend.core.ledger import Weights
+from svyblend.core.samples import Samples
+from svyblend.core.stage import Outputs, Tables
 from svyblend.methods.arrays import Floats
 from svyblend.methods.model_matrix import Block, ModelMatrix
 from svyblend.methods.raking import Raker, Rules
@@ -55,8 +55,8 @@ class _Evidence:
 
 class Steering:
     def __init__(self, tables: Tables, columns: Sequence[Modelled], rules: Rules, draws: BiasDraws) -> None:
-        self._cells, self._vendors = Cells(tables, columns), vendor_rows(tables)
-        self._count, self._draws = probability_count(tables), draws
+        self._cells, self._vendors = Cells(tables, columns), Samples.of(tables).opt_in.vendors()
+        self._count, self._draws = len(Samples.of(tables).probability), draws
         self._raker = Raker(margins_of(tables), rules, len(tables["respondents"]), self._cells.take_blocks())
         self._residuals = ModelMatrix.of(
             [

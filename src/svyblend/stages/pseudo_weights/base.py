@@ -1,6 +1,8 @@
 """What every kind of pseudo-weights shares."""
 
-from svyblend.core.stage import Outputs, S, Tables, WeightingStage, Weights
+from svyblend.core.adjustments import PSEUDO
+from svyblend.core.ledger import Weights
+from svyblend.core.stage import Outputs, S, Tables, WeightingStage
 from svyblend.core.variables import keyed, measures
 from svyblend.methods.arrays import Flags
 
@@ -12,13 +14,8 @@ class PseudoWeightStage(WeightingStage[S]):
         "covariates",
         "covariate_levels",
         "feature_ranking",
-        "raked_weights",
     )
-
-    def tabulate(self, tables: Tables, weights: Weights) -> Outputs:
-        return {
-            "pseudo_weights": keyed(tables, slice(len(weights.raked), None), pseudo_weight=weights.pseudo)
-        }
+    adjustments = (PSEUDO,)
 
 
 def coverage_notes(tables: Tables, weights: Weights, uncovered: Flags, **summary: float) -> Outputs:
@@ -26,7 +23,7 @@ def coverage_notes(tables: Tables, weights: Weights, uncovered: Flags, **summary
     raked = weights.raked
     return {
         "coverage": keyed(
-            tables, slice(len(raked)), represented=weights.represented > 0, uncovered=uncovered
+            tables, weights.samples.probability.rows, represented=weights.represented > 0, uncovered=uncovered
         ),
         "pseudo_weight_summary": measures(
             **summary,

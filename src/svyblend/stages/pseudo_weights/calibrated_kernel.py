@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from svyblend.core.clusters import vendor_rows
-from svyblend.core.stage import Outputs, Tables, Weigher, Weights
-from svyblend.core.variables import covariate_matrix, keyed, probability_count, selected_covariates
+from svyblend.core.ledger import Weights
+from svyblend.core.samples import Samples
+from svyblend.core.stage import Outputs, Tables, Weigher
+from svyblend.core.variables import covariate_matrix, keyed, selected_covariates
 from svyblend.methods.arrays import Floats, Ints
 from svyblend.methods.calibration import calibrate
 from svyblend.methods.kernel import KernelWeigher
@@ -46,17 +47,18 @@ class CalibratedKernel(PseudoWeightStage[CalibratedKernelSettings]):
 
     def choose(self, tables: Tables) -> Outputs:
         """One propensity model for each vendor, against the weighted probability sample."""
-        covariates, raked = selected_covariates(tables), Weights.of_full_sample(tables).raked
+        covariates, weights = selected_covariates(tables), self.weights_so_far(tables)
+        raked, samples = weights.raked, weights.samples
         matrix, kinds = covariate_matrix(covariates)
         encoder, count = Encoder.fit(matrix, kinds, MAX_LEVELS), len(raked)
         blocks = [intercept(len(matrix)), *encoder.blocks(matrix)]
         scores, by_vendor, parameters = np.zeros(len(matrix)), {}, []
-        for number, (vendor, rows) in enumerate(vendor_rows(tables).items()):
+        for number, (vendor, rows) in enumerate(samples.opt_in.vendors().items()):
             design = _design(blocks, np.r_[:count, count + rows])
             coefficients = _fit_propensity(design, raked)
             own = expit(design.dot(coefficients))
             if min(count, len(rows)) >= FEWEST_TO_SEPARATE:
-                refuse_separation(own, Weights(np.ones(len(own)), raked))
+                refuse_separation(own[:count], own[count:])
             by_vendor[f"vendor_{number + 1}"], scores[count + rows] = own[:count], own[count:]
             scores[:count] += own[:count] * (len(rows) / (len(matrix) - count))
             table = parameter_table(
@@ -80,7 +82,8 @@ class CalibratedKernel(PseudoWeightStage[CalibratedKernelSettings]):
         }
 
     def weigher(self, tables: Tables) -> Weigher:
-        count, scores = probability_count(tables), tables["propensities"]["propensity"].to_numpy()
+        samples, scores = Samples.of(tables), tables["propensities"]["propensity"].to_numpy()
+        count = len(samples.probability)
         blocks, slack_rows = _calibration_terms(tables)
         reference = _design(blocks, slice(count))
         vendors = [
@@ -93,14 +96,14 @@ class CalibratedKernel(PseudoWeightStage[CalibratedKernelSettings]):
                     self.settings,
                 ),
             )
-            for number, rows in enumerate(vendor_rows(tables).values())
+            for number, rows in enumerate(samples.opt_in.vendors().values())
         ]
 
         def weigh(weights: Weights, notes: Outputs | None) -> Weights:
             population, targets = weights.raked.sum(), reference.totals(weights.raked)
             pseudo, uncovered, bandwidths = np.zeros(len(scores) - count), np.ones(count, bool), []
             for vendor in vendors:
-                factors = weights.factors[count:][vendor.rows]
+                factors = weights.opt_in_factors[vendor.rows]
                 kernel = vendor.spread(weights.raked, factors, self.settings.bandwidth)
                 even = factors * (population / factors.sum())
                 start = (1 - EVEN_SHARE) * kernel.weights + EVEN_SHARE * even

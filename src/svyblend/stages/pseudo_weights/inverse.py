@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import xlogy
 from sklearn.base import clone
 
-from svyblend.core.stage import Tables, Weights
+from svyblend.core.ledger import Weights
+from svyblend.core.stage import Tables
 from svyblend.core.variables import uniform_by_id
 from svyblend.methods.arrays import Floats
 from svyblend.methods.learners.base import Grid, Learner, Setting
@@ -32,18 +33,18 @@ class Inverse(PropensityStage[M]):
         """A weighted logistic fit takes the raked weights as they are, as published. Other models would take
         such large weights for more evidence than there is."""
         if self.settings.weighted_fit and self.logistic:
-            return np.concatenate([weights.raked, weights.factors[len(weights.raked) :]])
+            return np.concatenate([weights.raked, weights.opt_in_factors])
         return super().fit_weights(weights)
 
     def inverted(self, scores: Floats, weights: Weights, plus: float) -> PseudoWeights:
         """The inverse odds, plus 1 for the inverse probability. As published, they need not sum to the population."""
-        count = len(weights.raked)
-        odds = 1 / np.maximum(scores[count:], 1e-300) - 1
+        samples = weights.samples
+        odds = 1 / np.maximum(scores[samples.opt_in.rows], 1e-300) - 1
         if self.settings.weighted_fit:
-            odds *= weights.raked.sum() / self.fit_weights(weights)[:count].sum()
-        inverse = weights.factors[count:] * (odds + plus)
+            odds *= weights.raked.sum() / self.fit_weights(weights)[samples.probability.rows].sum()
+        inverse = weights.opt_in_factors * (odds + plus)
         summary = {"total_over_population": inverse.sum() / weights.raked.sum()}
-        return PseudoWeights(inverse, beyond_opt_in(scores, count), summary)
+        return PseudoWeights(inverse, beyond_opt_in(scores, samples), summary)
 
 
 class InverseOdds(Inverse[InverseOddsSettings]):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import logit
 
-from svyblend.core.stage import Weights
+from svyblend.core.ledger import Weights
 from svyblend.methods.arrays import Floats
 from svyblend.methods.kernel import KernelWeigher
 from svyblend.stages.pseudo_weights.propensity import PropensityStage, PseudoWeights
@@ -20,7 +20,7 @@ def kernel_weigher(probability_scores: Floats, opt_in_scores: Floats, shape: Ker
 
 class Kernel(PropensityStage[KernelSettings]):
     def from_scores(self, scores: Floats, weights: Weights) -> PseudoWeights:
-        count = len(weights.raked)
-        spread = kernel_weigher(scores[:count], scores[count:], self.settings)
-        found = spread(weights.raked, weights.factors[count:], self.settings.bandwidth)
+        probability, opt_in = weights.samples
+        spread = kernel_weigher(scores[probability.rows], scores[opt_in.rows], self.settings)
+        found = spread(weights.raked, weights.opt_in_factors, self.settings.bandwidth)
         return PseudoWeights(found.weights, found.uncovered, {"bandwidth": found.bandwidth})

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from svyblend.core.stage import Outputs, Tables, Weigher, Weights
+from svyblend.core.ledger import Weights
+from svyblend.core.samples import Samples
+from svyblend.core.stage import Outputs, Tables, Weigher
 from svyblend.core.variables import (
     covariate_matrix,
     keyed,
-    probability_count,
     selected_covariates,
     uniform_by_id,
     variables,
@@ -30,20 +31,20 @@ class Matching(PseudoWeightStage[MatchingSettings]):
     held = ("matches", "unmatched")
 
     def choose(self, tables: Tables) -> Outputs:
-        covariates, count = selected_covariates(tables), probability_count(tables)
+        covariates, samples = selected_covariates(tables), Samples.of(tables)
         matrix, kinds = covariate_matrix(covariates)
         scaled = scale_to_ranges(matrix, kinds)
         importance = np.array([self.settings.variable_weights.get(v.name, 1.0) for v in covariates])
-        uniform = uniform_by_id(tables, slice(count, None), self.seed)
-        parts, lonely = [], np.full(count, np.nan)
-        for donors, recipients in self._classes(tables, count):
+        uniform = uniform_by_id(tables, slice(None), self.seed)
+        parts, lonely = [], np.full(len(samples.probability), np.nan)
+        for donors, recipients in self._classes(tables, samples):
             if not len(recipients):
                 lonely[donors] = np.inf
                 continue
             opt_in = scaled[recipients]
             found = nearest(opt_in, scaled[donors], kinds, importance)
             if self.settings.ties == "draw":
-                takers, givers = np.arange(len(recipients)), found.pick(uniform[recipients - count])
+                takers, givers = np.arange(len(recipients)), found.pick(uniform[recipients])
             elif found.ties.sum() > MAX_PAIRS:
                 message = f"Sharing among tied donors would make over {MAX_PAIRS:,} pairs."
                 raise InputError(Problem("too-many-ties", message, 'Use ties = "draw", or add covariates.'))
@@ -63,26 +64,27 @@ class Matching(PseudoWeightStage[MatchingSettings]):
         }
         usual, worst = np.quantile(distances, [0.5, FAR_QUANTILE])
         far = (lonely > usual + TIE) & (lonely >= worst - TIE)
-        unmatched = keyed(tables, slice(count), distance=np.minimum(lonely, 1), uncovered=far)
+        unmatched = keyed(tables, samples.probability.rows, distance=np.minimum(lonely, 1), uncovered=far)
         return {
             "matches": pd.DataFrame(matches),
             "unmatched": unmatched[~np.isnan(lonely)].reset_index(drop=True),
         }
 
     def weigher(self, tables: Tables) -> Weigher:
-        count, matches, ids = probability_count(tables), tables["matches"], tables["respondents"]["id"]
-        donor_ids = pd.Index(ids[:count])
+        probability, opt_in = Samples.of(tables)
+        count, matches, ids = len(probability), tables["matches"], tables["respondents"]["id"]
+        donor_ids = pd.Index(ids[probability.rows])
         donors, takers = (
             donor_ids.get_indexer(matches["donor_id"]),
-            pd.Index(ids[count:]).get_indexer(matches["id"]),
+            pd.Index(ids[opt_in.rows]).get_indexer(matches["id"]),
         )
         shares = matches["share"].to_numpy()
 
         def weigh(weights: Weights, notes: Outputs | None) -> Weights:
-            claims = shares * weights.factors[count:][takers]
+            claims = shares * weights.opt_in_factors[takers]
             claimed = np.bincount(donors, claims, count)
             each = np.divide(weights.raked, claimed, out=np.zeros(count), where=claimed > 0)
-            pseudo = np.bincount(takers, each[donors] * claims, len(ids) - count).astype(np.float64)
+            pseudo = np.bincount(takers, each[donors] * claims, len(opt_in)).astype(np.float64)
             weights = replace(weights, pseudo=pseudo, represented=(claimed > 0).astype(np.float64))
             if notes is not None:
                 uncovered = donor_ids.isin(tables["unmatched"].query("uncovered")["id"])
@@ -99,17 +101,17 @@ class Matching(PseudoWeightStage[MatchingSettings]):
 
         return weigh
 
-    def _classes(self, tables: Tables, count: int) -> Iterator[tuple[Ints, Ints]]:
+    def _classes(self, tables: Tables, samples: Samples) -> Iterator[tuple[Ints, Ints]]:
         """The donors and recipients of each donor class."""
-        rows = np.arange(len(tables["respondents"]))
+        probability, opt_in = samples
         if not self.settings.classes:
-            yield rows[:count], rows[count:]
+            yield probability.places, opt_in.places
             return
         columns = {
             v.name: v.numbers() for v in variables(tables, "covariate") if v.name in self.settings.classes
         }
         classes = pd.DataFrame(columns).groupby(list(columns), dropna=False).ngroup().to_numpy()
-        if stranded := int(np.isin(classes[count:], classes[:count], invert=True).sum()):
+        if stranded := int(np.isin(classes[opt_in.rows], classes[probability.rows], invert=True).sum()):
             raise InputError(
                 Problem(
                     "class-without-donor",
@@ -119,5 +121,6 @@ class Matching(PseudoWeightStage[MatchingSettings]):
                     count=stranded,
                 )
             )
-        for members in pd.Series(rows).groupby(classes).indices.values():
-            yield members[members < count], members[members >= count]
+        for members in pd.Series(classes).groupby(classes).indices.values():
+            donors = members < probability.rows.stop
+            yield members[donors], members[~donors]

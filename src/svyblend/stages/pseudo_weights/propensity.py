@@ -10,7 +10,9 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from svyblend.core.stage import Outputs, Tables, Weigher, Weights
+from svyblend.core.ledger import Weights
+from svyblend.core.samples import Samples
+from svyblend.core.stage import Outputs, Tables, Weigher
 from svyblend.core.tables import NONPROBABILITY
 from svyblend.core.variables import Variable, covariate_matrix, keyed, selected_covariates
 from svyblend.errors import CheckError, Problem
@@ -42,12 +44,10 @@ class PropensityStage(PseudoWeightStage[M]):
 
     def fit_weights(self, weights: Weights) -> Floats:
         """Each row's weight in the fit. A weighted fit scales the raked weights to the sample's size."""
-        count, raked = len(weights.raked), weights.raked
         if not self.settings.weighted_fit:
             return weights.factors
-        return np.concatenate(
-            [raked * (weights.factors[:count].sum() / raked.sum()), weights.factors[count:]]
-        )
+        scaled = weights.raked * (weights.probability_factors.sum() / weights.raked.sum())
+        return np.concatenate([scaled, weights.opt_in_factors])
 
     def grid(self) -> Grid:
         own = {} if self.settings.classifier is not None else MODELS[self.settings.model].grid
@@ -62,14 +62,14 @@ class PropensityStage(PseudoWeightStage[M]):
         for setting, scores in learner.candidates(
             matrix, membership(tables), self.fit_weights(weights), self.grid()
         ):
-            if separates(scores, weights):
+            if separates(*present_scores(scores, weights)):
                 yield setting, np.nan
             else:
                 yield setting, balance.mean_absolute(weights.raked, self.from_scores(scores, weights).weights)
 
     def choose(self, tables: Tables) -> Outputs:
         matrix, kinds = covariate_matrix(selected_covariates(tables))
-        grid, weights = self.grid(), Weights.of_full_sample(tables)
+        grid, weights = self.grid(), self.weights_so_far(tables)
         if all(len(values) == 1 for values in grid.values()):
             trials, best = [({key: values[0] for key, values in grid.items()}, np.nan)], 0
         else:
@@ -92,7 +92,7 @@ class PropensityStage(PseudoWeightStage[M]):
 
         def weigh(weights: Weights, notes: Outputs | None) -> Weights:
             learner, scores = refit(self.fit_weights(weights))
-            refuse_separation(scores, weights)
+            refuse_separation(*present_scores(scores, weights))
             found = self.from_scores(scores, weights)
             weights = replace(weights, pseudo=found.weights, represented=np.ones(len(weights.raked)))
             if notes is not None:
@@ -113,13 +113,17 @@ def membership(tables: Tables) -> Floats:
     return (tables["respondents"]["source"] == NONPROBABILITY).to_numpy(np.float64)
 
 
-def separates(scores: Floats, weights: Weights) -> bool:
-    count, present = len(weights.raked), weights.factors > 0
-    return bool(scores[:count][present[:count]].max() < scores[count:][present[count:]].min())
+def present_scores(scores: Floats, weights: Weights) -> list[Floats]:
+    """Each sample's scores, without the rows that a replicate leaves out."""
+    return [scores[sample.rows][weights.factors[sample.rows] > 0] for sample in weights.samples]
 
 
-def refuse_separation(scores: Floats, weights: Weights) -> None:
-    if separates(scores, weights):
+def separates(probability_scores: Floats, opt_in_scores: Floats) -> bool:
+    return bool(probability_scores.max() < opt_in_scores.min())
+
+
+def refuse_separation(probability_scores: Floats, opt_in_scores: Floats) -> None:
+    if separates(probability_scores, opt_in_scores):
         raise CheckError(
             Problem(
                 "model-separates",
@@ -129,9 +133,9 @@ def refuse_separation(scores: Floats, weights: Weights) -> None:
         )
 
 
-def beyond_opt_in(scores: Floats, count: int) -> Flags:
+def beyond_opt_in(scores: Floats, samples: Samples) -> Flags:
     """The probability rows that are less like the opt-in sample than any of its rows."""
-    return scores[:count] < scores[count:].min() * (1 - 1e-9)
+    return scores[samples.probability.rows] < scores[samples.opt_in.rows].min() * (1 - 1e-9)
 
 
 def parameter_table(

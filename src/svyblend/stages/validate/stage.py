@@ -27,6 +27,7 @@ _TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 class Validate(Stage[ValidateSettings]):
     name = "validate"
     inputs = ("raw_*",)
+    quick = True
 
     def compute(self, tables: Tables) -> Outputs:
         settings, findings = self.settings, Findings()

@@ -7,7 +7,7 @@ import numpy as np
 from svyblend.core.tables.cells import Cells
 from svyblend.core.tables.columns import NON_NEGATIVE, POSITIVE, TEXT, between
 from svyblend.core.tables.families.validated import margin_totals
-from svyblend.core.tables.relations import Relation, close, equals, sums_to
+from svyblend.core.tables.relations import Relation, close, equals, refers, sums_to
 from svyblend.core.tables.table import More, Table
 
 
@@ -22,6 +22,10 @@ def _copied(column: str, table: str, *, probability: bool) -> Relation:
         return close(cells[column][cells.probability == probability], cells.table(table)[column])
 
     return Relation("formula", column, f"equal that in {table}", holds, (table,))
+
+
+def _ends_in_weights(cells: Cells) -> bool:
+    return set(dict(cells.rows("source", "table_name")).values()) == {"weights"}
 
 
 def _chunk_replicates(cells: Cells) -> list[str]:
@@ -66,6 +70,17 @@ TABLES = (
             ),
             _copied("raked_weight", "raked_weights", probability=True),
             _copied("pseudo_weight", "pseudo_weights", probability=False),
+        ),
+    ),
+    Table(
+        "ledger",
+        "composite",
+        "Each sample's adjustments in order, with the table and column of the weights after each.",
+        dict.fromkeys(("step", "source", "title", "table_name", "column_name"), TEXT),
+        key=("source", "step"),
+        relations=(
+            refers("source", "weights", every=True),
+            Relation("complete", "step", "lead to the delivered weights", _ends_in_weights),
         ),
     ),
     Table(
