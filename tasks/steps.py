@@ -7,10 +7,9 @@ from typing import Any
 from svyblend.core.settings import Settings
 from svyblend.core.stage import Outputs, Stage, Tables
 from svyblend.errors import InputError, Problem, suggest
-from svyblend.readers.ingest import ingest, study_files
+from svyblend.readers.ingest import how_to_read, ingest, study_inputs
 from svyblend.recipe import build_recipe
 from svyblend.study.schema import Study
-from svyblend.study.stages import RakeSettings
 from svyblend.warehouse.runs.fingerprint import Fingerprint
 from svyblend.warehouse.runs.history import Question
 from svyblend.warehouse.runs.inputs import Inputs, input_hashes, with_files
@@ -21,12 +20,8 @@ PUBLISH = "publish"
 class IngestSettings(Settings):
     """File names are left out, so that the same bytes under a new name are not read again."""
 
-    probability: dict[str, Any]
-    nonprobability: dict[str, Any]
-    targets: dict[str, Any]
-    formats: dict[str, str]
-    variables: list[str]
-    """Their names help to find each file's header."""
+    files: dict[str, dict[str, Any]]
+    """For each input: its label, its format and how to read it."""
 
 
 class Ingest(Stage[IngestSettings]):
@@ -34,16 +29,18 @@ class Ingest(Stage[IngestSettings]):
 
     name = "ingest"
     inputs = ()
+    quick = True
 
     def __init__(self, study: Study, locate: Callable[[], Mapping[str, Path]]) -> None:
-        settings = IngestSettings(
-            probability=study.probability.model_dump(mode="json", exclude={"file"}),
-            nonprobability=study.nonprobability.model_dump(mode="json", exclude={"file"}),
-            targets=study.rake.model_dump(mode="json", exclude={"targets", *RakeSettings.model_fields}),
-            formats={role: path.suffix.lower() for role, path in study_files(study).items()},
-            variables=sorted({*study.covariates, *study.outcomes}),
-        )
-        super().__init__(settings, study_seed=0)
+        files = {
+            file.name: {
+                "label": file.label,
+                "format": file.content.suffix.lower(),
+                **how_to_read(study, file),
+            }
+            for file in study_inputs(study)
+        }
+        super().__init__(IngestSettings(files=files), study_seed=0)
         self._study, self._locate = study, locate
 
     def compute(self, tables: Tables) -> Outputs:

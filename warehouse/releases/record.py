@@ -1,14 +1,13 @@
 """A release's folder and its `manifest.json`. Reading them takes the standard library alone."""
 
-import copy
 import hashlib
 import json
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from svyblend.core.tables import FILE_KEYS
 from svyblend.errors import CheckError, InputError, Problem, suggest
+from svyblend.study.inputs import with_paths
 from svyblend.warehouse.runs.finding import Run, find_run
 from svyblend.warehouse.runs.manifest import MANIFEST, refuse_newer
 
@@ -68,11 +67,7 @@ def file_name(path: str) -> str:
 
 def without_folders(study: dict[str, Any]) -> dict[str, Any]:
     """The study with its files' names alone, since folders say nothing of the data and much of the user."""
-    study = copy.deepcopy(study)
-    for section, key in FILE_KEYS.values():
-        if isinstance(study[section][key], str):
-            study[section][key] = file_name(study[section][key])
-    return study
+    return with_paths(study, lambda name, path: file_name(path))
 
 
 def is_release(directory: Path) -> bool:

@@ -14,9 +14,7 @@ from svyblend.export.stacking import stacked_columns
 from svyblend.readers.cells import cell_text, key_of, match_key, name_key, number_in
 from svyblend.stages.replicates import replicate_chunks
 from svyblend.stages.validate.coding import Labels
-from svyblend.stages.validate.design import base_weights
-from svyblend.stages.validate.findings import Findings
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.samples import validated_sample
 from svyblend.study.schema import Study
 
 WEIGHT_LABELS = {
@@ -88,9 +86,8 @@ def _weights(tables: Tables, table: pd.DataFrame, design: SurveyDesign) -> Itera
 def _answers(study: Study, tables: Tables, taken: set[str]) -> list[Field]:
     """The files' columns. One that the study changed comes as the study used it, beside `_original`."""
     samples = [
-        Sample(source, tables, getattr(study, source), Findings()) for source in (PROBABILITY, NONPROBABILITY)
+        validated_sample(source, tables, getattr(study, source)) for source in (PROBABILITY, NONPROBABILITY)
     ]
-    base_weights(samples[0], study.probability)
     originals = stacked_columns(samples)
     prepared = _prepared(tables)
     spellings = {name_key(name): name for name in prepared}

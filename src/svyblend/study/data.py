@@ -2,11 +2,12 @@
 
 import codecs
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from svyblend.core.settings import Names, Settings, as_list
+from svyblend.study.inputs import are_distinct, label_files
 
 TARGET_COLUMNS = {
     "variable": ("variable", "margin"),
@@ -67,6 +68,8 @@ class Preparation(Coding):
     """`column`, `missing` and `recode` for the probability file alone. Its recodes come first."""
     nonprobability: Coding = Coding()
     """The same for the nonprobability file."""
+    by_file: dict[str, Coding] = {}
+    """The same for one of a sample's several files, by its name: `[prepare.sex.by_file.birch]`."""
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -98,6 +101,15 @@ class Reading(Settings):
         return encoding
 
 
+class FileColumns(Numbers, Reading):
+    id: str | None = None
+    """This file's id column, if not the sample's."""
+    rename: dict[str, str] = {}
+    """Renames for this file alone."""
+    missing: Missing = []
+    """Missing codes for this file alone, beside the sample's."""
+
+
 class SampleColumns(Numbers):
     id: str = "id"
     """The column that identifies a respondent within this file."""
@@ -105,6 +117,11 @@ class SampleColumns(Numbers):
     """The file's name for a column, with the study's: `{ Q1 = "sex" }`. All other keys use the new name."""
     missing: Missing = []
     """Codes, labels or ranges that mean no answer in every variable of this file."""
+    by_file: dict[str, FileColumns] = {}
+    """Keys for one of the sample's several files, by its name: `[nonprobability.by_file.birch]`."""
+    numbering: Literal["shared", "by-file"] | None = None
+    """Whether an id, stratum or PSU means the same in all of the sample's files. By default only different
+    vendors' files may repeat an id. Ids that are numbered by file become `alder:17`."""
 
 
 class ProbabilityColumns(SampleColumns):
@@ -126,8 +143,19 @@ class NonprobabilityColumns(SampleColumns):
 
 
 class SampleFile(Reading):
-    file: Path | None = None
-    """The data file, relative to the study file. Not needed when Python passes a frame."""
+    file: Path | dict[str, Path] | list[Path] | None = None
+    """The data file, relative to the study file. Not needed when Python passes a frame. Several files are a
+    list, or a table that names them: `{ Alder = "a.csv", Birch = "b.sav" }`."""
+
+    @field_validator("file")
+    @classmethod
+    def _labelled(cls, file: Any) -> Any:
+        """A list becomes a table, since the files' names must outlast changes to their paths."""
+        if isinstance(file, list):
+            file = file[0] if len(file) == 1 else label_files(file)
+        if isinstance(file, dict) and not (file and are_distinct(list(file))):
+            raise ValueError("Give one file or more, each with a different name.")
+        return file
 
 
 class ProbabilitySection(ProbabilityColumns, SampleFile):

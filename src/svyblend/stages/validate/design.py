@@ -4,7 +4,7 @@ import numpy as np
 
 from svyblend.errors import suggest
 from svyblend.methods.arrays import Floats, Ints
-from svyblend.readers.cells import NO_NUMBER, cell_text, number_in
+from svyblend.readers.cells import NO_NUMBER, cell_text, match_key, natural_order, number_in
 from svyblend.readers.limits import MAX_ROWS
 from svyblend.stages.validate.answers import read_answers
 from svyblend.stages.validate.coding import Labels, Source
@@ -56,7 +56,28 @@ def design_column(sample: Sample, name: str | None, role: str) -> tuple[Ints, tu
     codes = level_codes(answers, levels, {key: place for place, key in enumerate(names)}, False)
     if empty := (codes < 0).sum():
         source.problem("design-missing", f"The {role} is empty.", f"Give every row its {role}.", empty)
+    if sample.settings.numbering == "by-file" and role != "vendor":
+        files, labels_of_files = _file_column(sample)
+        pairs, codes = np.unique(files * (len(levels) + 1) + np.maximum(codes, 0), return_inverse=True)
+        named = (divmod(pair, len(levels) + 1) for pair in pairs.tolist())
+        return codes, tuple(f"{labels_of_files[file]}:{(*levels, '')[level]}" for file, level in named)
     return codes, levels
+
+
+def vendor_column(sample: Sample, name: str | None) -> tuple[Ints, tuple[str, ...]]:
+    """Several files are several vendors, unless a column names them."""
+    if name is None and sample.files[0].label is not None:
+        return _file_column(sample)
+    return design_column(sample, name, "vendor")
+
+
+def _file_column(sample: Sample) -> tuple[Ints, tuple[str, ...]]:
+    labels = [file.label or "" for file in sample.files]
+    levels = tuple(sorted(labels, key=lambda label: natural_order(match_key(label))))
+    parts = [
+        np.full(len(file), levels.index(label)) for file, label in zip(sample.files, labels, strict=True)
+    ]
+    return sample.joined(parts), levels
 
 
 def supplied_replicates(sample: Sample, settings: ProbabilityColumns) -> dict[str, Floats]:

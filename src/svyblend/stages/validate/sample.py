@@ -1,6 +1,6 @@
 """One file's columns, found by the study's names and put in order of id."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -69,15 +69,24 @@ def distinct(column: pd.Series) -> Distinct:
 
 
 class Sample:
+    label: str | None = None
+
     def __init__(
-        self, source: str, tables: Mapping[str, pd.DataFrame], settings: SampleColumns, findings: Findings
+        self,
+        source: str,
+        tables: Mapping[str, pd.DataFrame],
+        settings: SampleColumns,
+        findings: Findings,
+        file: str | None = None,
+        label: str | None = None,
     ) -> None:
-        self.source, self.settings, self.findings = source, settings, findings
-        frame = tables[f"raw_{source}"]
+        """`file` and `label` are the input's name and the user's, for one of a sample's several files."""
+        self.source, self.settings, self.findings, self.label = source, settings, findings, label
+        frame = tables[f"raw_{file or source}"]
         if frame.index.name is not None and frame.index.name not in frame.columns:
             frame = frame.reset_index()
         self.frame = frame
-        self.codebook = stored_codebook(tables, source, settings.decimal)
+        self.codebook = stored_codebook(tables, file or source, settings.decimal)
         self.file_names = [str(name) for name in frame.columns.tolist()]
         self.names = list(self.file_names)
         """The study's names for the columns."""
@@ -139,6 +148,23 @@ class Sample:
 
     def keep(self, kept: np.ndarray) -> None:
         self.rows, self.ids = self.rows[kept], self.ids.filter(kept)
+
+    @property
+    def files(self) -> Sequence["Sample"]:
+        return [self]
+
+    def joined(self, parts: Sequence[np.ndarray]) -> np.ndarray:
+        """A value for each row, from an array for each of `files`."""
+        return parts[0]
+
+    def by_file(self, values: np.ndarray) -> list[np.ndarray]:
+        return [values]
+
+    def add_column(self, name: str, value: Any) -> None:
+        self.frame = self.frame.assign(**{name: value})
+        self.file_names.append(name)
+        self.names.append(name)
+        self._index_names()
 
     def _index_names(self) -> None:
         self._places: dict[str, list[int]] = {}

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 
@@ -18,8 +19,9 @@ from svyblend.stages.validate.imputation import hot_deck
 from svyblend.stages.validate.levels import Vocabulary, level_codes, natural_levels
 from svyblend.stages.validate.numeric import read_numbers
 from svyblend.stages.validate.sample import Sample, missing_codes
+from svyblend.stages.validate.stacked_columns import labels_agree
 from svyblend.stages.validate.stray_codes import refuse_stray_codes
-from svyblend.study.data import Ordinal, Preparation, ValidateSettings
+from svyblend.study.data import Coding, Ordinal, Preparation, ValidateSettings
 
 AS_IT_IS = Preparation()
 
@@ -47,6 +49,7 @@ class Column:
 class Variables:
     def __init__(self, samples: Sequence[Sample], settings: ValidateSettings, seed: int) -> None:
         self.samples, self.settings, self.seed = samples, settings, seed
+        self.files = [file for sample in samples for file in sample.files]
         self.findings = samples[0].findings
         self._declared = settings.outcomes | settings.covariates
         self._spellings = {name_key(name): name for name in [*settings.prepare, *self._declared]}
@@ -58,12 +61,18 @@ class Variables:
         return name if name in self._declared else self._spellings.get(name_key(name), name_key(name))
 
     def exists(self, name: str) -> bool:
-        return any(self._place(name, sample) is not None for sample in self.samples)
+        return any(self._place(name, file) is not None for file in self.files)
 
     def required(self, name: str, role: str, samples: int, levelled: bool = False) -> Column:
         """A weighting variable, which the first so many samples must have."""
         column = self._imputed_column(name, levelled)
-        lacking = [sample for index, sample in enumerate(self.samples[:samples]) if not column.asked(index)]
+        answered = self.answered(name, levelled)
+        lacking = [
+            file
+            for index, sample in enumerate(self.samples[:samples])
+            for file, gaps in zip(sample.files, sample.by_file(answered.missing(index)), strict=True)
+            if len(file) and gaps.all()
+        ]
         for sample in lacking:
             if self._place(name, sample) is None:
                 sample.require(
@@ -71,7 +80,7 @@ class Variables:
                 )
             elif column.sound:
                 message, hint = "It is empty.", "Check its missing codes; weighting cannot use it otherwise."
-                self.findings.problem("column-empty", message, hint, sample.source, name, len(sample))
+                sample.findings.problem("column-empty", message, hint, sample.source, name, len(sample))
         return replace(column, sound=False) if lacking else column
 
     def require_anywhere(self, name: str, role: str) -> None:
@@ -111,8 +120,13 @@ class Variables:
 
     def refuse_unused_rules(self) -> None:
         used = {name for name, _ in self._read}
-        used |= {self._column_name(name, sample) for name in used for sample in self.samples}
+        used |= {self._column_name(name, sample) for name in used for sample in self.files}
+        labels = [file.label for file in self.files if file.label is not None]
         for name, rule in self.settings.prepare.items():
+            for label in rule.by_file.keys() - labels:
+                hint = suggest(label, labels) if labels else "It is for a sample of several files."
+                message = f"[prepare.{name}.by_file.{label}] names no file."
+                self.findings.problem("study-invalid", message, hint, "study")
             if name not in used:
                 message = f"[prepare.{name}] would be ignored, since the study uses no such variable."
                 self.findings.problem("study-invalid", message, suggest(name, sorted(used)), "study")
@@ -127,23 +141,30 @@ class Variables:
 
     def _column_name(self, name: str, sample: Sample) -> str:
         rule = self._rule(name)
-        return getattr(rule, sample.source).column or rule.column or name
+        return next((coding.column for coding in _codings(rule, sample) if coding.column), name)
 
     def _place(self, name: str, sample: Sample) -> int | None:
         place = sample.find(self._column_name(name, sample))
         return sample.find(name) if place is None and self._rule(name).bands else place
 
     def _sources(self, name: str) -> list[Source | None]:
-        sources = [self._source(name, sample) for sample in self.samples]
-        for mine, theirs in (sources, sources[::-1]):
-            if mine is None or theirs is None:
-                continue
-            if not mine.labels and theirs.labels and not theirs.borrowed:
-                mine.labels, mine.borrowed = theirs.labels, True
-            own_word = getattr(self._rule(name), mine.sample.source).missing is not None
+        """One a file. A file without labels borrows the others', if those agree."""
+        sources = [self._source(name, file) for file in self.files]
+        present = [source for source in sources if source]
+        labellings = [source.sample.labels(source.place) for source in present if source.labels]
+        for mine in present:
+            if not mine.labels and labellings and labels_agree(labellings):
+                merged = {code: label for labels in labellings[::-1] for code, label in labels.items()}
+                mine.labels, mine.borrowed = Labels(merged), True
+            own_word = any(own.missing is not None for own in _codings(self._rule(name), mine.sample)[:-1])
             if not (own_word or mine.sample.labels(mine.place) or mine.sample.declared_missing(mine.place)):
-                mine.missing_elsewhere = theirs.sample.declared_missing(theirs.place)
+                for theirs in present:
+                    mine.missing_elsewhere |= theirs.sample.declared_missing(theirs.place)
         return sources
+
+    def _by_sample(self, by_file: Sequence[np.ndarray]) -> list[np.ndarray]:
+        parts = iter(by_file)
+        return [sample.joined([next(parts) for _ in sample.files]) for sample in self.samples]
 
     def _source(self, name: str, sample: Sample) -> Source | None:
         if (place := self._place(name, sample)) is None:
@@ -154,12 +175,11 @@ class Variables:
         rule = self._rule(name)
         if rule is AS_IT_IS:
             return source
-        source.keeps_codes = getattr(rule, sample.source).missing == []
-        for owner in (rule, self._rule(self._column_name(name, sample))):
-            source.missing |= missing_codes(owner.missing) | missing_codes(
-                getattr(owner, sample.source).missing
-            )
-        for recode in filter(None, (getattr(rule, sample.source).recode, rule.recode)):
+        codings = _codings(rule, sample)
+        source.keeps_codes = any(own.missing == [] for own in codings[:-1])
+        for coding in codings + _codings(self._rule(self._column_name(name, sample)), sample):
+            source.missing |= missing_codes(coding.missing)
+        for recode in (coding.recode for coding in codings if coding.recode):
             pairs = {(cell_text(old), cell_text(new)) for new, olds in recode.items() for old in olds}
             source.recodes.append(dict(sorted(pairs)))
             if len(source.recodes[-1]) < len(pairs):
@@ -180,9 +200,9 @@ class Variables:
                 self.findings.problem("study-invalid", message, "Declare it nominal or ordinal.", "study")
             parts = [
                 refuse_stray_codes(source, read_numbers(source)) if source else np.full(len(sample), np.nan)
-                for source, sample in zip(sources, self.samples, strict=True)
+                for source, sample in zip(sources, self.files, strict=True)
             ]
-            return Column(name, "numeric", parts)
+            return Column(name, "numeric", self._by_sample(parts))
         read = partial(banded_answers, bands=bands) if bands else read_answers
         answers = [read(source) if source else None for source in sources]
         if isinstance(declared, Ordinal):
@@ -191,9 +211,14 @@ class Variables:
         return self._joined(name, kind, answers, sorted(bands, key=bands.__getitem__))
 
     def _as_levels(self, column: Column) -> Column:
+        parts = [
+            own
+            for sample, part in zip(self.samples, column.parts, strict=True)
+            for own in sample.by_file(part)
+        ]
         answers = [
             numbers_as_answers(source, part) if source else None
-            for source, part in zip(self._sources(column.name), column.parts, strict=True)
+            for source, part in zip(self._sources(column.name), parts, strict=True)
         ]
         return replace(self._joined(column.name, "ordinal", answers, []), sound=column.sound)
 
@@ -218,12 +243,19 @@ class Variables:
                 self.findings.problem("study-invalid", message, "List each level once.", "study", name)
         else:
             levels, places = list(observed.values()), {key: place for place, key in enumerate(observed)}
-            if kind == "nominal" and not refuse_near_twins(present, observed, vouched) and len(present) == 2:
-                refuse_split_answers(present[0], present[1], vouched, name in self.settings.covariates)
+            if kind == "nominal" and not refuse_near_twins(present, observed, vouched):
+                for pair in combinations(present, 2):
+                    refuse_split_answers(*pair, vouched, name in self.settings.covariates)
         parts = [
             level_codes(found, levels, places, bool(declared))
             if found
             else np.full(len(sample), -1, np.int32)
-            for found, sample in zip(answers, self.samples, strict=True)
+            for found, sample in zip(answers, self.files, strict=True)
         ]
-        return Column(name, kind, parts, tuple(levels), Vocabulary(places, labels, recode))
+        return Column(name, kind, self._by_sample(parts), tuple(levels), Vocabulary(places, labels, recode))
+
+
+def _codings(rule: Preparation, file: Sample) -> list[Coding]:
+    """The rules that hold in a file: its own, its sample's, and last those for all files."""
+    own = [rule.by_file[file.label]] if file.label in rule.by_file else []
+    return [*own, getattr(rule, file.source), rule]

@@ -12,6 +12,20 @@ TABLES = (
     Table(
         "raw_nonprobability", "ingest", "The nonprobability file as read.", more=_AS_READ, may_be_empty=True
     ),
+    Table(
+        "raw_*",
+        "ingest",
+        "Any other input as read, such as `raw_nonprobability_alder`.",
+        more=_AS_READ,
+        may_be_empty=True,
+    ),
+    Table(
+        "raw_files",
+        "ingest",
+        "The inputs that are one of several, each with the user's name for it.",
+        {"file": TEXT, "role": TEXT, "label": TEXT},
+        key=("file",),
+    ),
     Table("raw_targets", "ingest", "The targets file as read.", more=_AS_READ, may_be_empty=True),
     Table(
         "raw_variable_labels",
