@@ -15,6 +15,7 @@ from svyblend.tasks.steps import question_for, stages_of
 from svyblend.warehouse.runs.fingerprint import describe_changes
 from svyblend.warehouse.runs.inputs import on_date
 
+SAMPLES = ("probability", "nonprobability")
 NO_TABLE = ("study.name", "checks.", "disclosure.")
 """Checks are applied on every run, and the report is always written afresh."""
 ELSEWHERE = ("study.method", "pseudo_weights.kind", "composite.kind", "pseudo_weights.classifier")
@@ -67,7 +68,8 @@ def variants(model, place=""):
 
 @pytest.mark.parametrize("method", ["auto", "matching", "kw-gbm", "ipsw-main", "psas", "small-area"])
 def test_each_field_changes_a_fingerprint(method):
-    study = load_study(mixed_study(method, replicates=10, prepare={"age": {"impute": True}}))
+    keys = mixed_study(method, replicates=10, prepare={"age": {"impute": True}})
+    study = load_study(keys | {role: keys.get(role, {}) | {"file": f"{role}.csv"} for role in SAMPLES})
     before, changed = digests(study), dict(variants(study))
     assert len(changed) > 80 and "prepare.age.probability.recode" in changed
     unnoticed = {path for path, variant in changed.items() if digests(variant) == before}

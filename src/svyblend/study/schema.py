@@ -9,7 +9,6 @@ from typing import Any, Self
 from pydantic import Field, NonNegativeInt, ValidationError, field_validator, model_validator
 
 from svyblend.core.settings import Settings
-from svyblend.core.tables import FILE_KEYS
 from svyblend.errors import InputError, Problem, raise_problems, suggest
 from svyblend.study.data import (
     Declaration,
@@ -19,6 +18,7 @@ from svyblend.study.data import (
     Reading,
     TargetSettings,
 )
+from svyblend.study.inputs import with_paths
 from svyblend.study.messages import explain
 from svyblend.study.methods import PRESETS, CompositeSettings, Need, PseudoWeightSettings, refusals, serves
 from svyblend.study.stages import EstimateSettings, RakeSettings, SelectSettings, VarianceSettings
@@ -171,10 +171,7 @@ def load_study(source: StudyLike) -> Study:
     if isinstance(source, Mapping):
         return _validated(source, "study")
     path = Path(source)
-    keys = read_toml(path)
-    for section, key in FILE_KEYS.values():
-        if isinstance(relative := _key(keys, section, key), str):
-            keys[section][key] = path.absolute().parent / Path(relative).expanduser()
+    keys = with_paths(read_toml(path), lambda name, file: path.absolute().parent / Path(file).expanduser())
     return _validated(keys, path.name)
 
 

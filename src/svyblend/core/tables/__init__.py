@@ -15,12 +15,6 @@ if TYPE_CHECKING:
 PROBABILITY = "probability"
 NONPROBABILITY = "nonprobability"
 ROW_KEY = ("source", "id")
-FILE_KEYS = {
-    PROBABILITY: (PROBABILITY, "file"),
-    NONPROBABILITY: (NONPROBABILITY, "file"),
-    "targets": ("rake", "targets"),
-}
-"""The section and key of a study that name each raw table's file."""
 
 
 @cache

@@ -13,10 +13,10 @@ from svyblend.core.stage import Outputs, Stage, Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.errors import raise_problems
 from svyblend.methods.arrays import Ints
-from svyblend.stages.validate.design import base_weights, design_column, supplied_replicates
+from svyblend.stages.validate.design import base_weights, design_column, supplied_replicates, vendor_column
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.margins import join_margin
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.samples import open_sample
 from svyblend.stages.validate.targets import read_targets
 from svyblend.stages.validate.variables import Column, Variables
 from svyblend.study.data import ValidateSettings
@@ -31,14 +31,14 @@ class Validate(Stage[ValidateSettings]):
 
     def compute(self, tables: Tables) -> Outputs:
         settings, findings = self.settings, Findings()
-        probability = Sample(PROBABILITY, tables, settings.probability, findings)
-        opt_in = Sample(NONPROBABILITY, tables, settings.nonprobability, findings)
+        probability = open_sample(PROBABILITY, tables, settings.probability, findings)
+        opt_in = open_sample(NONPROBABILITY, tables, settings.nonprobability, findings)
         if not (len(probability) and len(opt_in)):
             raise_problems(findings.problems)
         weights = base_weights(probability, settings.probability)
         stratum, strata = design_column(probability, settings.probability.strata, "stratum")
         psu, psus = design_column(probability, settings.probability.psu, "PSU")
-        vendor, vendors = design_column(opt_in, settings.nonprobability.vendor, "vendor")
+        vendor, vendors = vendor_column(opt_in, settings.nonprobability.vendor)
         replicates = supplied_replicates(probability, settings.probability)
 
         variables = Variables([probability, opt_in], settings, self.seed)
