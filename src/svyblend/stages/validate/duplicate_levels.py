@@ -60,6 +60,8 @@ def refuse_split_answers(first: Answers, second: Answers, vouched: set[str], is_
     disjoint = len(own[0]) == len(rows[0])
     if disjoint and is_covariate and min(map(len, rows)) == 1:
         return  # It marks the source, which the check for separation explains better.
+    if disjoint and _marks_the_files(first, second, rows):
+        return
     suspects = own if disjoint and max(map(len, own)) < 50 else _common(own, rows)
     if not all(suspects):
         suspects = _relabelled(own, first.source.labels, second.source.labels)
@@ -76,6 +78,13 @@ def refuse_split_answers(first: Answers, second: Answers, vouched: set[str], is_
             + _IF_THEY_DIFFER
         )
         second.source.problem("levels-differ", message, hint, sum(rows[1][key] for key in suspects[1]), shown)
+
+
+def _marks_the_files(first: Answers, second: Answers, rows: list[Counter[str]]) -> bool:
+    """Such as the vendor, country or mode of two files of one sample."""
+    file = first.source.sample
+    is_vendor = first.source.name == getattr(file.settings, "vendor", None)
+    return file.source == second.source.sample.source and (is_vendor or min(map(len, rows)) == 1)
 
 
 def _common(own: list[list[str]], rows: list[Counter[str]]) -> list[list[str]]:
