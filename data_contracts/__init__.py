@@ -1,4 +1,4 @@
-"""Great Expectations suites, generated from the study and the table definitions."""
+"""Great Expectations suites, generated from the table definitions."""
 
 import os
 

@@ -1,42 +1,53 @@
 """The checks of one run, gathered as its stages finish."""
 
+from collections import ChainMap
+from collections.abc import Sequence
+from math import nan
+from typing import Any
+
 import pandas as pd
 
-from svyblend.core.stage import Tables
-from svyblend.data_contracts.schema import check_columns, check_values
-from svyblend.data_contracts.thresholds import check_thresholds
-from svyblend.data_contracts.validation import Row, Validator
-from svyblend.data_contracts.weights import check_replicates, check_weights, replicate_ends
+from svyblend.core.stage import Outputs, Tables
+from svyblend.core.tables import definition
+from svyblend.core.tables.rules import Observation, Rule, broken_invariant, rules_for
+from svyblend.data_contracts.suites import Validator
 from svyblend.errors import CheckError, Problem
 from svyblend.study.schema import Study
-from svyblend.study.thresholds import MEASURE_TABLES
+from svyblend.study.thresholds import MEASURE_TABLES, judge
+
+Row = dict[str, Any]
 
 
 class Inspection:
     def __init__(self, study: Study) -> None:
         self._study, self._validator = study, Validator()
         self._rows: dict[str, list[Row]] = {}
-        self._ends: list[float] = []
+        """By table, so that a stage that is tried again replaces its rows."""
+        self._chunk_rules: dict[tuple, Rule] = {}
 
     def inspect(self, made: Tables, tables: Tables) -> None:
         """Check the tables that a stage made. `tables` holds them and all that came before."""
-        study, validator = self._study, self._validator
-        for name, frame in sorted(made.items()):
-            self._rows[name] = check_columns(validator, study, name, frame)
-        if any(row["status"] == "failed" for name in made for row in self._rows[name]):
-            return
-        for name, frame in made.items():
-            self._rows[name] += check_values(validator, study, name, tables)
-            self._rows[name] += check_weights(validator, name, tables)
-            if name in MEASURE_TABLES:
-                self._rows[name] += check_thresholds(validator, study.checks, name, frame)
+        self._validate(rules_for(sorted(made), tables))
+        for name in MEASURE_TABLES:
+            if name in made and all(row["status"] == "passed" for row in self._rows[name]):
+                self._rows[name] += judge(name, made[name], self._study.checks)
 
-    def note_chunk(self, made: Tables) -> None:
-        """Note what `inspect_chunks` will judge for all the chunks at once."""
-        self._ends += [end for frame in made.values() for end in replicate_ends(frame)]
+    def note_chunk(self, made: Outputs, tables: Tables) -> None:
+        """Keep a chunk's observations, for `inspect_chunks` to judge with those of all the others."""
+        for rule in rules_for(sorted(made), ChainMap(made, tables)):  # type: ignore[arg-type]
+            family = known.name if (known := definition(rule.table)) else rule.table
+            key = family, rule.check, rule.promise
+            earlier = self._chunk_rules[key].observed if key in self._chunk_rules else []
+            self._chunk_rules[key] = rule._replace(table=family, observed=sorted({*earlier, *rule.observed}))
 
     def inspect_chunks(self) -> None:
-        self._rows["chunks"] = check_replicates(self._validator, self._ends)
+        self._validate(list(self._chunk_rules.values()))
+
+    def _validate(self, rules: Sequence[Rule]) -> None:
+        rows: dict[str, list[Row]] = {}
+        for rule, outside in zip(rules, self._validator.outside(rules), strict=True):
+            rows.setdefault(rule.table, []).append(_row(rule, outside))
+        self._rows |= rows
 
     def rows(self) -> list[Row]:
         return [row for rows in self._rows.values() for row in rows]
@@ -50,9 +61,24 @@ class Inspection:
             raise CheckError(*problems)
 
 
+def _row(rule: Rule, outside: Sequence[Observation]) -> Row:
+    known = definition(rule.table)
+    return {
+        "stage": known.stage if known else None,
+        "table": rule.table,
+        "check": rule.check,
+        "kind": "weights" if "weights" in rule.table or rule.check == "margins" else "schema",
+        "subject": rule.subject(outside),
+        "status": "failed" if outside else "passed",
+        "value": rule.fault_count(outside),
+        "warn": nan,
+        "stop": nan,
+        "message": rule.message(outside),
+    }
+
+
 def _problem(row: Row) -> Problem:
     if row["kind"] == "threshold":
         hint = f'To go on regardless, put {row["check"]} = {{ waiver = "your reason" }} under [checks].'
         return Problem("threshold-crossed", row["message"], hint)
-    hint = "An invariant cannot be waived. The table is kept in the run's warehouse; please report this."
-    return Problem("invariant-broken", f"In the table {row['table']}, {row['message']}", hint)
+    return broken_invariant(row["table"], row["message"])

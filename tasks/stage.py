@@ -51,7 +51,7 @@ def _do_chunks(
     def store(chunk: str, made: Outputs) -> None:
         record.tables |= job.warehouse.write(stage.name, made)
         record.chunks[chunk] = list(made)
-        job.inspection.note_chunk(made)
+        job.inspection.note_chunk(made, job.tables)
         job.save(record)
         made.clear()
 

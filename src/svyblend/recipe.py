@@ -7,6 +7,7 @@ from typing import TypeVar, cast
 from svyblend.core.adjustments import BASE, Adjustment
 from svyblend.core.settings import Settings
 from svyblend.core.stage import ChunkedStage, Outputs, Stage, Tables, WeightingStage
+from svyblend.core.tables.rules import require_invariants
 from svyblend.parallel.workers import Workers
 from svyblend.stages.diagnose import Diagnose
 from svyblend.stages.estimate.stage import Estimate
@@ -57,13 +58,15 @@ def _of_kind(kind: str) -> type[WeightingStage]:
 
 
 def run_stages(stages: Iterable[Stage], given: Tables, workers: Workers) -> Outputs:
-    """The given tables and all that the stages add, in memory."""
+    """The given tables and all that the stages add, in memory. Each must keep to its definition."""
     tables = dict(given)
     for stage in stages:
         tables |= (plan := stage.run(tables))
+        require_invariants(plan, tables)
         if isinstance(stage, ChunkedStage):
             for _, outputs in sorted(stage.run_chunks(tables, stage.chunks(plan), workers)):
                 tables |= outputs
+                require_invariants(outputs, tables)
     return tables
 
 

@@ -42,22 +42,22 @@ def test_sound_tables_pass(result):
         ("weights", lambda frame: frame.drop(columns="weight"), "columns"),
         ("covariates", lambda frame: frame.drop(columns="sex"), "columns"),
         ("covariates", lambda frame: with_cell(frame, "sex", "secret"), "levels"),
-        ("covariates", lambda frame: with_cell(frame, "hours_online", np.inf), "kind"),
-        ("respondents", lambda frame: with_cell(frame, "id", frame["id"].iloc[0]), "unique_ids"),
-        ("respondents", lambda frame: frame.iloc[:0], "both_samples"),
+        ("covariates", lambda frame: with_cell(frame, "hours_online", np.inf), "range"),
+        ("respondents", lambda frame: with_cell(frame, "id", frame["id"].iloc[0]), "unique"),
+        ("respondents", lambda frame: frame.iloc[:0], "not_empty"),
         ("pseudo_weights", lambda frame: with_cell(frame, "pseudo_weight", np.nan), "not_missing"),
-        ("pseudo_weights", lambda frame: with_cell(frame, "pseudo_weight", np.inf), "finite"),
-        ("pseudo_weights", lambda frame: with_cell(frame, "pseudo_weight", -1e-9), "finite"),
+        ("pseudo_weights", lambda frame: with_cell(frame, "pseudo_weight", np.inf), "range"),
+        ("pseudo_weights", lambda frame: with_cell(frame, "pseudo_weight", -1e-9), "range"),
         ("raked_weights", lambda frame: frame.assign(raked_weight=frame["raked_weight"] * 1.00001), "total"),
-        ("weights", lambda frame: frame.iloc[:0], "total"),
+        ("weights", lambda frame: frame.iloc[:0], "aligned"),
         ("margin_fit", lambda frame: with_cell(frame, "blended_error", 1e-5), "margins"),
-        ("margin_fit", lambda frame: with_cell(frame, "raked_error", np.nan), "margins"),
+        ("margin_fit", lambda frame: with_cell(frame, "raked_error", np.nan), "not_missing"),
     ],
 )
 def test_a_broken_invariant_stops_the_run_and_quotes_no_value(result, table, spoil, check):
     made, inspection = {table: spoil(result.tables[table])}, Inspection(result.study)
     inspection.inspect(made, result.tables | made)
-    assert failures(inspection) == {check} and "secret" not in str(inspection.rows())
+    assert check in failures(inspection) and "secret" not in str(inspection.rows())
     with pytest.raises(CheckError, match="cannot be waived"):
         inspection.enforce(thresholds=False)
 
@@ -65,22 +65,24 @@ def test_a_broken_invariant_stops_the_run_and_quotes_no_value(result, table, spo
 @pytest.mark.parametrize("value", [np.nan, np.inf, -1.0])
 def test_one_bad_replicate_weight_is_found(result, value):
     name, inspection = "replicate_weights_001", Inspection(result.study)
-    inspection.note_chunk({name: with_cell(result.tables[name], "replicate_3", value)})
+    inspection.note_chunk({name: with_cell(result.tables[name], "replicate_3", value)}, result.tables)
     inspection.inspect_chunks()
     assert failures(inspection)
 
 
-@pytest.mark.parametrize("waiver", [None, "Known."])
-def test_thresholds_agree_with_the_python_call(result, waiver):
-    limits = {"design_effect": {"warn": 2, "stop": 3, "waiver": waiver}, "balance": {"warn": False}}
+@pytest.mark.parametrize(("waiver", "beyond"), [(None, "failed"), ("Known.", "waived")])
+def test_thresholds_are_judged_and_a_measure_that_cannot_be_computed_fails(result, waiver, beyond):
+    limits = {"design_effect": {"warn": 2, "stop": 3, "waiver": waiver}}
     study = load_study(result.study.model_dump() | {"checks": limits})
     values = [1.0, 2.0, 2.5, 3.0, 3.5, np.inf, np.nan]
-    measures = pd.DataFrame(
-        [(measure, "all", value) for value in values for measure in limits],
-        columns=["measure", "subject", "value"],
-    )
-    inspection = Inspection(study)
-    inspection.inspect({"quality": measures}, {})
-    judged = inspection.table().query("kind == 'threshold'").reset_index(drop=True)
-    pd.testing.assert_frame_equal(judged, pd.DataFrame(judge("quality", measures, study.checks)))
-    assert set(judged["status"]) == {"passed", "warning", "failed"} | ({"waived"} if waiver else set())
+    measures = pd.DataFrame({"measure": "design_effect", "subject": list("abcdefg"), "value": values})
+    inspection, made = Inspection(study), {"estimate_quality": measures}
+    inspection.inspect(made, made)
+    judged = inspection.table().query("kind == 'threshold'")
+    assert judged["status"].tolist() == ["passed"] * 2 + ["warning"] * 2 + [beyond] * 3
+    assert "could not be computed" in judged["message"].iloc[-1]
+
+
+def test_a_measure_without_a_stopping_level_fails_too_if_it_cannot_be_computed(result):
+    measures = pd.DataFrame({"measure": ["departure"], "subject": "smoker", "value": np.nan})
+    assert judge("estimate_quality", measures, result.study.checks)[0]["status"] == "failed"

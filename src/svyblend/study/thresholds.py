@@ -1,5 +1,6 @@
 """The statistician's thresholds, and their verdict on a table of measures."""
 
+from math import isnan
 from typing import Literal, Self
 
 import pandas as pd
@@ -29,10 +30,11 @@ class Threshold(Settings):
             object.__setattr__(self, "warn", self.stop)
         return self
 
-    def status(self, above_warn: bool, above_stop: bool) -> Status:
-        if above_stop:
+    def status(self, value: float) -> Status:
+        """A measure that could not be computed fails, for nothing is then known of what it guards."""
+        if isnan(value) or (self.stop is not False and value > self.stop):
             return "waived" if self.waiver else "failed"
-        return "warning" if above_warn else "passed"
+        return "warning" if self.warn is not False and value > self.warn else "passed"
 
 
 class DesignEffect(Threshold):
@@ -93,12 +95,15 @@ ADVICE = {
 }
 
 
-def verdict(table: str, measure: str, subject: str, value: float, limit: Threshold, status: Status) -> dict:
+def _verdict(table: str, measure: str, subject: str, value: float, limit: Threshold) -> dict:
     """One row of the table `checks`."""
-    message = f"{measure} ({subject}) is {value:.3g}"
-    if status != "passed":
+    status, message = limit.status(value), f"{measure} ({subject}) is {value:.3g}"
+    if isnan(value):
+        message = f"{measure} ({subject}) could not be computed. "
+    elif status != "passed":
         level = limit.warn if status == "warning" else limit.stop
         message += f", above the {'warning' if status == 'warning' else 'stopping'} level of {level:g}. "
+    if status != "passed":
         message += f"Waived: {limit.waiver}" if status == "waived" else ADVICE[measure]
     known = definition(table)
     return {
@@ -116,9 +121,8 @@ def verdict(table: str, measure: str, subject: str, value: float, limit: Thresho
 
 
 def judge(table: str, measures: pd.DataFrame, settings: CheckSettings) -> list[dict]:
-    rows = []
-    for measure, subject, value in measures[["measure", "subject", "value"]].itertuples(index=False):
-        limit: Threshold = getattr(settings, measure)
-        status = limit.status(*(level is not False and value > level for level in (limit.warn, limit.stop)))
-        rows.append(verdict(table, measure, subject, value, limit, status))
-    return rows
+    rows = zip(*(measures[name].tolist() for name in ("measure", "subject", "value")), strict=True)
+    return [
+        _verdict(table, measure, subject, value, getattr(settings, measure))
+        for measure, subject, value in rows
+    ]

@@ -2,27 +2,30 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from svyblend.core.tables import PROBABILITY, definition
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Cells:
     """`cells["se"]` is an array: numbers with NaN for null, or text as objects with None for null."""
 
-    def __init__(
-        self, name: str, tables: Mapping[str, "pd.DataFrame"], opened: dict[str, "Cells"] | None = None
-    ) -> None:
+    def __init__(self, name: str, tables: Mapping[str, pd.DataFrame], opened: dict[str, "Cells"]) -> None:
         self.name, self.frame, self.tables = name, tables[name], tables
         self.names: list[str] = self.frame.columns.tolist()
-        self._opened = {} if opened is None else opened
-        self._stored: dict[str, Any] = {}
+        self._opened = opened
         self._arrays: dict[str, np.ndarray] = {}
+
+    @classmethod
+    def of(cls, name: str, tables: Mapping[str, pd.DataFrame], opened: dict[str, "Cells"]) -> "Cells":
+        """`opened` keeps each table's arrays for the next rule that wants them."""
+        if name not in opened:
+            opened[name] = cls(name, tables, opened)
+        return opened[name]
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -31,26 +34,30 @@ class Cells:
         if column not in self._arrays:
             stored = self.stored(column)
             if isinstance(stored, np.ndarray):
-                self._arrays[column] = stored
+                self._arrays[column] = (
+                    np.where(pd.isna(stored), None, stored) if stored.dtype == object else stored
+                )
             elif stored.dtype.kind in "biuf":
                 self._arrays[column] = stored.to_numpy(np.float64, na_value=np.nan)
             elif hasattr(stored, "codes"):
-                self._arrays[column] = np.array([*stored.categories.tolist(), None], object)[stored.codes]
+                self._arrays[column] = np.append(_objects(stored.categories.values), None)[stored.codes]
             else:
-                self._arrays[column] = stored.to_numpy(object, na_value=None)
+                self._arrays[column] = _objects(stored)
         return self._arrays[column]
 
     def stored(self, column: str) -> Any:
         """The column as pandas holds it: a NumPy array, or an extension array such as a categorical."""
-        if column not in self._stored:
-            self._stored[column] = self.frame[column].values
         return self._stored[column]
+
+    @cached_property
+    def _stored(self) -> dict[str, Any]:
+        return {name: series.values for name, series in self.frame.items()}
 
     def null(self, column: str) -> np.ndarray:
         stored = self.stored(column)
-        if not isinstance(stored, np.ndarray):
-            return np.asarray(stored.isna())
-        return (stored != stored) | (np.equal(stored, None) if stored.dtype == object else False)  # type: ignore[call-overload]
+        if isinstance(stored, np.ndarray):
+            return pd.isna(stored) if stored.dtype == object else stored != stored
+        return np.asarray(stored.isna())
 
     def rows(self, *columns: str) -> list[tuple]:
         """These columns, a tuple a row, with None for null."""
@@ -60,11 +67,16 @@ class Cells:
         """The column's values in the order that they first appear."""
         return list(dict.fromkeys(self[column].tolist()))
 
+    def distinct_among(self, column: str) -> set:
+        """A set that holds the column's values; of a categorical, also its unused levels."""
+        stored = self.stored(column)
+        return set(
+            (_objects(stored.categories.values) if hasattr(stored, "codes") else self[column]).tolist()
+        )
+
     def table(self, name: str) -> "Cells":
         """Another table of the run."""
-        if name not in self._opened:
-            self._opened[name] = Cells(name, self.tables, self._opened)
-        return self._opened[name]
+        return Cells.of(name, self.tables, self._opened)
 
     @cached_property
     def more(self) -> list[str]:
@@ -75,4 +87,12 @@ class Cells:
     @cached_property
     def probability(self) -> np.ndarray:
         """Which rows are of the probability sample."""
-        return np.asarray(self.stored("source") == PROBABILITY)
+        source = self.stored("source")
+        if hasattr(source, "codes"):
+            return np.append(_objects(source.categories.values) == PROBABILITY, False)[source.codes]
+        return np.asarray(source == PROBABILITY)
+
+
+def _objects(text: Any) -> np.ndarray:
+    """Through Arrow, which is several times quicker than pandas on short columns."""
+    return pa.array(text, from_pandas=True).to_numpy(zero_copy_only=False)
