@@ -19,6 +19,8 @@ def _population(cells: Cells) -> float:
 
 def _copied(column: str, table: str, *, probability: bool) -> Relation:
     def holds(cells: Cells) -> Any:
+        if not (probability or cells.table("respondents").null("vendor").all()):
+            return True  # A blend may share the pseudo-weights among the vendors anew.
         return close(cells[column][cells.probability == probability], cells.table(table)[column])
 
     return Relation("formula", column, f"equal that in {table}", holds, (table,))
