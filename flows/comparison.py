@@ -88,6 +88,7 @@ def _concerns_only_the_method(study: "Study", outcome: Outcome) -> bool:
 
 def _publish(study: "Study", directory: Path, outcomes: dict[str, Outcome]) -> dict[str, "pd.DataFrame"]:
     from svyblend.analysis.comparison import side_by_side
+    from svyblend.disclosure.public import PublicTables
     from svyblend.report.comparison import render_comparison_report
     from svyblend.warehouse.store.csv_files import write_csv
 
@@ -96,7 +97,7 @@ def _publish(study: "Study", directory: Path, outcomes: dict[str, Outcome]) -> d
         raise failures[0]
     with ExitStack() as stack:
         stored = {
-            method: stack.enter_context(each.run.tables())
+            method: PublicTables(study, stack.enter_context(each.run.tables()))
             for method, each in outcomes.items()
             if not each.failure
         }

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from svyblend.disclosure.public import PublicTables
 from svyblend.report.run import render_run_report
 from svyblend.tasks.job import Job
 from svyblend.tasks.steps import PUBLISH
@@ -19,9 +20,10 @@ def publish(job: Job) -> None:
         job.store_checks()
         (drafts := directory / DRAFTS).mkdir(exist_ok=True)
         write_csv(job.tables["weights"], drafts / "weights.csv")
-        write_csv(job.tables["estimates"], drafts / "estimates.csv")
+        public = PublicTables(job.study, job.tables)
+        write_csv(public["estimates"], drafts / "estimates.csv")
         write_atomically(
-            drafts / "report.html", render_run_report(job.study, job.tables, _provenance(job.manifest))
+            drafts / "report.html", render_run_report(job.study, public, _provenance(job.manifest))
         )
         job.manifest.outputs = {name: file_hash(drafts / name) for name in PUBLISHED}
         job.warehouse.checkpoint()

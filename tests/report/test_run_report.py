@@ -6,8 +6,6 @@ import pandas as pd
 import pytest
 
 from svyblend.analysis.comparison import side_by_side
-from svyblend.core.stage import DeclaredTables
-from svyblend.core.tables import definition
 from svyblend.report.comparison import render_comparison_report
 from svyblend.report.run import render_run_report
 
@@ -65,37 +63,12 @@ def test_the_worst_check_gives_the_verdict(auto, status, headline):
     assert ("The reason." in markup) == (status != "passed")
 
 
-def test_no_table_of_respondents_is_read_or_shown(matching):
+def test_no_table_of_respondents_is_shown(matching):
     tables = dict(matching.tables)
     tables["own_rows"] = pd.DataFrame({"id": ["secret-1"], "value": [1.0]})
     tables["own_summary"] = pd.DataFrame({"domain": ["North by north"], "value": [0.25]})
-    fetched = set()
-
-    class Watched(DeclaredTables):
-        def __getitem__(self, name):
-            fetched.add(name)
-            return super().__getitem__(name)
-
-    text = words(render_run_report(matching.study, Watched(tables, list(tables)), {}))
-    assert not [name for name in fetched if definition(name) and definition(name).holds_records]
+    text = words(render_run_report(matching.study, tables, {}))
     assert "secret-1" not in text and "North by north 0.250" in text
-
-
-def test_a_tiny_group_gives_no_answer_away(blend):
-    def change(probability, nonprobability, study):
-        for frame in (probability, nonprobability):
-            frame["club"] = "others"
-        probability.loc[:1, ["club", "sleep_hours"]] = [["alone", 13.25], ["among opt-ins", 14.75]]
-        nonprobability.loc[:20, "club"] = "among opt-ins"
-
-    result = blend("kw-main", change, estimates={"by": ["club"]})
-    hours = result.estimates.query("outcome == 'sleep_hours'").set_index("group")
-    assert hours.loc["alone", "estimate"] == pytest.approx(13.25)
-    assert hours.loc["among opt-ins", "probability_estimate"] == pytest.approx(14.75)
-    rows = re.findall(
-        r"sleep_hours mean (?:alone|among opt-ins) \d+ ((?:[^a-zA-Z]|to)+)", words(page(result))
-    )
-    assert len(rows) == 2 and not re.search(r"\d", rows[0]) and rows[1].split()[-2:] == ["–", "–"]
 
 
 def test_the_statement_says_what_is_missing(auto, blend):

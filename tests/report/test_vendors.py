@@ -1,6 +1,6 @@
 import numpy as np
 
-from svyblend.report.formats import ABSENT
+from svyblend.disclosure.public import PublicTables
 from svyblend.report.vendors import vendor_sentences, vendors_section
 
 
@@ -12,7 +12,7 @@ def test_a_skewed_vendor_is_named_and_a_tiny_one_is_withheld(blend):
 
     result = blend(change=add_vendors)
     assert next(vendor_sentences(result.tables)).startswith("The vendor “Skewed” is biased on “sleep_hours”")
-    summary, gaps = vendors_section(result.study, result.tables).blocks
-    assert [row[0] for row in summary.rows] == ["Fair", "Skewed", "Tiny"]
+    summary, gaps = vendors_section(result.study, PublicTables(result.study, result.tables)).blocks
+    assert [row[0] for row in summary.rows] == ["Fair", "Skewed"]
     assert summary.rows[1][1] == "sleep_hours" and 1.7 < float(summary.rows[1][2]) < 2.3
-    assert {cell for row in gaps.rows if row[2] == "Tiny" for cell in row[3:6]} == {ABSENT}
+    assert {row[2] for row in gaps.rows} == {"Fair", "Skewed"}

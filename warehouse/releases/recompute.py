@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import csv
 
+from svyblend.disclosure.public import PublicTables
 from svyblend.errors import Problem
 from svyblend.parallel.workers import Workers
 from svyblend.recipe import build_recipe, run_stages
@@ -31,6 +32,7 @@ def rebuilt_differences(release: Release, workers: Workers) -> dict[str, float]:
     study = load_study(json.loads((directory / STUDY).read_text(encoding="utf-8")))
     inputs = {path.stem: read_parquet(path) for path in (directory / RESTRICTED).glob("raw_*.parquet")}
     tables = run_stages(build_recipe(study), inputs, workers)
+    tables["estimates"] = PublicTables(study, tables)["estimates"]
     differences = {
         f"{name}.csv": _csv_difference(directory / f"{name}.csv", tables[name])
         for name in ("weights", "estimates", "replicate_scales")

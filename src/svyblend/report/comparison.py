@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from svyblend.analysis.comparison import ESTIMATE_KEY, PROBABILITY_ONLY, side_by_side
 from svyblend.core.stage import Tables
+from svyblend.disclosure.public import PublicTables
 from svyblend.report import charts
 from svyblend.report.blocks import Block, Column, Section, Verdict, column, listing, text
 from svyblend.report.diagnostics import LEVEL
@@ -22,6 +23,7 @@ METHODS_A_TABLE = 4
 
 def render_comparison_report(study: Study, tables_by_method: Mapping[str, Tables]) -> str:
     """One HTML file. A method's `checks` are shown where its tables have them."""
+    tables_by_method = {method: PublicTables(study, tables) for method, tables in tables_by_method.items()}
     compared, methods = side_by_side(tables_by_method), list(tables_by_method)
     checks = {method: tables["checks"] for method, tables in tables_by_method.items() if "checks" in tables}
     raised = pd.concat(checks, names=["method"]).reset_index(level=0) if checks else None

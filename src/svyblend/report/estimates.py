@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY
+from svyblend.disclosure.public import withheld_note
 from svyblend.report import charts
 from svyblend.report.blocks import (
     MAX_ROWS,
@@ -27,10 +28,6 @@ from svyblend.study.schema import Study
 
 MAX_ESTIMATES = 400
 MAX_GROUP_VARIABLES = 8
-FEWEST_RESPONDENTS = 5
-"""An estimate from fewer is withheld, since it all but shows their answers."""
-WITHHELD = f"Estimates from fewer than {FEWEST_RESPONDENTS} respondents are withheld."
-ALONE = ("probability_estimate", "probability_se")
 
 Row = dict[str, Any]
 
@@ -44,7 +41,7 @@ OUTCOME = [text("Outcome", "outcome"), Column("Answer", level_label, "text")]
 
 def in_units(row: Row, name: str, *, sign: str = "", unit: str = "") -> str:
     """A share in percentage points; a mean with as many decimals as its standard error supports."""
-    if absent(row[name]) or row.get("n", FEWEST_RESPONDENTS) < FEWEST_RESPONDENTS:
+    if absent(row[name]):
         return ABSENT
     if not absent(row["level"]):
         return fixed(100 * row[name], 1, sign) + unit
@@ -69,7 +66,9 @@ def _precision(frame: pd.DataFrame, study: Study) -> list[Column]:
 
 
 def _estimate(row: Row) -> str:
-    marks = "†" * bool(row["unreliable"]) + "‡" * (row["sample"] == NONPROBABILITY)
+    marks = "†" * bool(row["unreliable"] and not absent(row["estimate"])) + "‡" * (
+        row["sample"] == NONPROBABILITY
+    )
     return f"{marks} {in_units(row, 'estimate', unit='%')}".strip()
 
 
@@ -87,7 +86,7 @@ def _estimates(frame: pd.DataFrame, study: Study, labels: list[Column], **option
         "‡ Asked only in the opt-in sample, so its bias cannot be checked.": (
             shown["sample"] == NONPROBABILITY
         ).any(),
-        WITHHELD: (shown["n"] < FEWEST_RESPONDENTS).any(),
+        withheld_note(study): shown["estimate"].isna().any(),
     }
     note = " ".join(sentence for sentence, applies in notes.items() if applies)
     return listing(frame, columns, most=MAX_ESTIMATES, note=note, **options)
@@ -95,9 +94,7 @@ def _estimates(frame: pd.DataFrame, study: Study, labels: list[Column], **option
 
 def _interval_chart(frame: pd.DataFrame) -> Chart | None:
     """Shares and means fit one axis when each is drawn on the scale of its probability-only estimate."""
-    unit = frame["probability_se"].where(
-        (frame["probability_se"] > 1e-12) & (frame["n"] >= FEWEST_RESPONDENTS)
-    )
+    unit = frame["probability_se"].where(frame["probability_se"] > 1e-12)
     if unit.isna().all():
         return None
     centre, lower, upper = (
@@ -136,8 +133,6 @@ def _estimate_blocks(study: Study, tables: Tables) -> Iterator[Block]:
     names = estimates["by"].dropna().unique()
     for name in names[:MAX_GROUP_VARIABLES]:
         rows = estimates[estimates["by"] == name]
-        # With no spread to show, a group's probability sample may be one person.
-        rows = rows.assign(**{key: rows[key].where(rows["probability_se"] > 1e-9) for key in ALONE})
         labels = [*OUTCOME, text("Group", "group"), column("n", "n", count)]
         yield _estimates(rows, study, labels, title=f"By {name}", folded=True)
     if len(left_out := names[MAX_GROUP_VARIABLES:]):
@@ -194,7 +189,6 @@ def domains_section(study: Study, tables: Tables) -> Section | None:
     if "small_area_estimates" not in tables:
         return None
     domains = tables["small_area_estimates"].sort_values("met", kind="stable")
-    sizes = domains["probability_n"] + domains["nonprobability_n"]
     columns = [
         *OUTCOME,
         text("Domain", "domain"),
@@ -205,7 +199,7 @@ def domains_section(study: Study, tables: Tables) -> Section | None:
         column("Met", "met"),
         text("Flag", "flag"),
     ]
-    blocks = [listing(domains.assign(n=sizes, estimate=domains["eblup"], se=None), columns, note=WITHHELD)]
+    blocks = [listing(domains.assign(estimate=domains["eblup"], se=None), columns, note=withheld_note(study))]
     if "small_area_parameters" in tables:
         blocks.append(listing(tables["small_area_parameters"], title="Fay-Herriot models", folded=True))
     lead = (

@@ -7,6 +7,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from svyblend.core.stage import Tables
+from svyblend.disclosure.public import PublicTables
 from svyblend.report import diagnostics
 from svyblend.report.blocks import Block, Facts, Section, column, listing, text
 from svyblend.report.estimates import domains_section, estimates_section, gains_section
@@ -19,11 +20,12 @@ from svyblend.study.schema import Study
 
 
 def render_run_report(study: Study, tables: Tables, provenance: Mapping[str, Any]) -> str:
-    """One HTML file. `tables` includes `checks`; those that hold respondents' records are never fetched.
+    """One HTML file. `tables` includes `checks`. Every section sees them under disclosure control.
 
     `provenance` is shown as it is given: a value as a fact, a mapping as a group of facts, and a list of
     mappings as a table.
     """
+    tables = PublicTables(study, tables)
     builders = (
         estimates_section,
         gains_section,
@@ -49,6 +51,7 @@ def render_run_report(study: Study, tables: Tables, provenance: Mapping[str, Any
 
 def render_notebook_summary(study: Study, tables: Tables) -> str:
     """The verdict and the estimates, in a frame that keeps their style apart from the notebook's."""
+    tables = PublicTables(study, tables)
     page = _page(study, tables, [estimates_section(study, tables)])
     frame = '<iframe title="{}" sandbox srcdoc="{}" style="width: 100%; height: 720px; border: 0"></iframe>'
     return str(Markup(frame).format(study.study.name, page))

@@ -6,7 +6,7 @@ import pandas as pd
 
 from svyblend.core.stage import Tables
 from svyblend.report.blocks import Column, Section, column, listing, text
-from svyblend.report.estimates import FEWEST_RESPONDENTS, OUTCOME, Row, in_units
+from svyblend.report.estimates import OUTCOME, Row, in_units
 from svyblend.report.formats import count, fixed, percent, quoted, series
 from svyblend.study.schema import Study
 
@@ -19,8 +19,7 @@ def _gaps(tables: Tables) -> pd.DataFrame:
     """The clearest bias first."""
     gaps = tables["outcome_shares"].merge(tables["vendors"], on="vendor")
     gaps = gaps.sort_values("z", key=abs, ascending=False, kind="stable")
-    shown = gaps["z"].where(gaps["n"] >= FEWEST_RESPONDENTS)
-    return gaps.assign(se=gaps["gap"] / gaps["z"], z=shown, estimate=gaps["target"])
+    return gaps.assign(se=gaps["gap"] / gaps["z"], estimate=gaps["target"])
 
 
 def vendor_summary(tables: Tables) -> pd.DataFrame:

@@ -1,8 +1,8 @@
-"""What only the user knows about a survey, for the report's methods statement. It changes no result."""
+"""What is told to others: the methods statement's facts, and how small a group may be. No weight changes."""
 
 from datetime import date
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from svyblend.core.settings import Settings
 
@@ -22,6 +22,9 @@ class ProbabilityDisclosure(SampleDisclosure):
 
 
 class DisclosureSettings(Settings):
+    min_respondents: PositiveInt = 5
+    """Outputs meant for others withhold figures that rest on fewer people, those that would give them away by
+    subtraction, and answers that fewer gave and that no label or study names. 1 withholds nothing."""
     sponsor: str | None = None
     """Who paid for the survey."""
     conducted_by: str | None = None

@@ -4,10 +4,12 @@ import pandas as pd
 
 from svyblend.cli.output import print_table, say
 from svyblend.core.tables import NONPROBABILITY
+from svyblend.disclosure.public import PublicTables
 from svyblend.report.estimates import in_units, level_label
 from svyblend.report.formats import ABSENT
 from svyblend.report.vendors import VENDOR_COLUMNS, vendor_summary
 from svyblend.report.verdict import run_verdict
+from svyblend.study.schema import load_study
 from svyblend.warehouse.runs.finding import PUBLISHED, WAREHOUSE, Run
 
 MAX_ESTIMATES = 14
@@ -26,7 +28,8 @@ def with_error(row: dict, estimate: str, error: str) -> str:
 
 
 def print_summary(run: Run) -> None:
-    with run.tables() as tables:
+    with run.tables() as stored:
+        tables = PublicTables(load_study(run.manifest.study), stored)
         verdict, rows = run_verdict(tables), headline_rows(tables["estimates"])
         vendors = vendor_summary(tables).head(MAX_ESTIMATES).to_dict("records")
     if shown := rows[:MAX_ESTIMATES]:

@@ -1,0 +1,1 @@
+"""Disclosure control: what an output meant for others may show."""
