@@ -51,11 +51,16 @@ def r_lines(file: str, kind: str, fields: Sequence[Field], design: SurveyDesign)
         )
         lines += [
             f"scales <- {scales}",
+            "# Older versions of survey ignore degf = in svrepdesign, and count afresh in each subset.",
+            f'registerS3method("degf", "fixed_degf", function(design, ...) {design.degrees_of_freedom})',
             "declare <- function(rows, weight, prefix) {",
             f"  replicates <- paste0(prefix, 1:{count})",
-            '  svrepdesign(variables = rows[!grepl("^(own_)?replicate_[0-9]+$", names(rows))],',
+            '  design <- svrepdesign(variables = rows[!grepl("^(own_)?replicate_[0-9]+$", names(rows))],',
             "    weights = rows[[weight]], repweights = as.matrix(rows[replicates]), combined.weights = TRUE,",
             f'    type = "other", scale = 1, rscales = scales, mse = TRUE, degf = {design.degrees_of_freedom})',
+            '  class(design) <- c("fixed_degf", class(design))',
+            "  design$degf <- degf(design)",
+            "  design",
             "}",
         ]
     else:
@@ -69,7 +74,8 @@ def r_lines(file: str, kind: str, fields: Sequence[Field], design: SurveyDesign)
             f"# The design {_OWN.format(source)}.",
             f'{source}_design <- declare(data[data$source == "{source}", ], "own_weight", "own_replicate_")',
         ]
-    return "\n".join([*lines, "", "# Then, for example: svymean(~outcome, design, na.rm = TRUE)", ""])
+    example = "# Then, for example: confint(svymean(~outcome, design, na.rm = TRUE), df = degf(design))"
+    return "\n".join([*lines, "", example, ""])
 
 
 def _stata_gaps(field: Field) -> list[str]:
