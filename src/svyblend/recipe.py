@@ -1,51 +1,46 @@
 """The one list of stages that the flow, the Python call, each replicate and each trial run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pkgutil import resolve_name
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from svyblend.core.adjustments import BASE, Adjustment
 from svyblend.core.settings import Settings
 from svyblend.core.stage import ChunkedStage, Outputs, Stage, Tables, WeightingStage
 from svyblend.core.tables.rules import require_invariants
 from svyblend.parallel.workers import Workers
+from svyblend.stages.deliver import Deliver
 from svyblend.stages.diagnose import Diagnose
 from svyblend.stages.estimate.stage import Estimate
 from svyblend.stages.outcome_models import OutcomeModels
-from svyblend.stages.rake import Rake
+from svyblend.stages.rake import Rake, RakeOptIn
+from svyblend.stages.reference.pseudo_weights import AgainstReference
 from svyblend.stages.replicates import Replicates
 from svyblend.stages.select import Select
+from svyblend.stages.trim import Trim, TrimOptIn
 from svyblend.stages.validate.stage import Validate
 from svyblend.study.data import (
     NonprobabilityColumns,
     ProbabilityColumns,
+    ReferenceColumns,
     TargetSettings,
     ValidateSettings,
 )
+from svyblend.study.designs import has_pseudo_weights, require_design
 from svyblend.study.methods import KINDS
 from svyblend.study.schema import Study
-from svyblend.study.stages import RakeSettings
+from svyblend.study.stages import RakeSettings, TrimmingSettings
 
 Part = TypeVar("Part", bound=Settings)
 
 
 def build_recipe(study: Study) -> list[Stage]:
     """The stages between ingest and publish. The first takes the `raw_` tables."""
+    require_design(study)
     seed = study.study.seed
-    # Limits under [rake] hold for the delivered weights too, unless [composite] has its own.
-    limits = {key: getattr(study.composite, key) or getattr(study.rake, key) for key in ("cap", "floor")}
-    pseudo_weights = _of_kind(study.pseudo_weights.kind)(study.pseudo_weights, seed)
-    composite = _of_kind(study.composite.kind)(study.composite.model_copy(update=limits), seed)
-    stages: list[Stage] = [
-        Validate(_validate_settings(study), seed),
-        Rake(_part(study.rake, RakeSettings), seed),
-        Select(study.select, seed),
-    ]
-    if "predictions" in pseudo_weights.inputs + composite.inputs:
-        stages.append(OutcomeModels(Settings(), seed))
-    stages += [pseudo_weights, composite]
+    stages = [Validate(_validate_settings(study), seed), *_weighting(study, seed)]
     repeated = [stage for stage in stages if isinstance(stage, WeightingStage)]
-    ledger: tuple[Adjustment, ...] = (BASE,)
+    ledger: tuple[Adjustment, ...] = (BASE,) if study.probability else ()
     for stage in repeated:
         ledger = stage.follow(ledger)
     if study.variance.replicates:
@@ -53,8 +48,37 @@ def build_recipe(study: Study) -> list[Stage]:
     return [*stages, Diagnose(Settings(), seed), Estimate(study.estimates, seed)]
 
 
-def _of_kind(kind: str) -> type[WeightingStage]:
-    return resolve_name(f"svyblend.stages.{KINDS[kind].stage}")
+def _weighting(study: Study, seed: int) -> Iterator[Stage]:
+    """Each sample's adjustments in order, and then the step that delivers the weights."""
+    raking, blended = _part(study.rake, RakeSettings), len(study.samples) == 2
+    if study.probability:
+        yield Rake(raking, seed)
+        yield from _trimming(study, Trim, seed)
+    if has_pseudo_weights(study):
+        method = _of_kind(study.pseudo_weights, seed)
+        preparing: list[Stage] = [Select(study.select, seed)]
+        if "predictions" in method.inputs + (_composite(study, seed).inputs if blended else ()):
+            preparing.append(OutcomeModels(Settings(), seed))
+        yield from [*preparing, method] if blended else [AgainstReference(preparing, method, seed)]
+    if study.nonprobability:
+        yield from [] if blended else [RakeOptIn(raking, seed)]
+        yield from _trimming(study, TrimOptIn, seed)
+    yield _composite(study, seed) if blended else Deliver(Settings(), seed)
+
+
+def _trimming(study: Study, stage: type[Trim], seed: int) -> Iterator[Stage]:
+    if limit := study.trim.design_effect:
+        yield stage(TrimmingSettings(design_effect=limit, floor=study.rake.floor), seed)
+
+
+def _composite(study: Study, seed: int) -> WeightingStage:
+    """Limits under [rake] hold for the delivered weights too, unless [composite] has its own."""
+    limits = {key: getattr(study.composite, key) or getattr(study.rake, key) for key in ("cap", "floor")}
+    return _of_kind(study.composite.model_copy(update=limits), seed)
+
+
+def _of_kind(settings: Any, seed: int) -> WeightingStage:
+    return resolve_name(f"svyblend.stages.{KINDS[settings.kind].stage}")(settings, seed)
 
 
 def run_stages(stages: Iterable[Stage], given: Tables, workers: Workers) -> Outputs:
@@ -73,8 +97,9 @@ def run_stages(stages: Iterable[Stage], given: Tables, workers: Workers) -> Outp
 def _validate_settings(study: Study) -> ValidateSettings:
     targets = _part(study.rake, TargetSettings)
     return ValidateSettings(
-        probability=_part(study.probability, ProbabilityColumns),
-        nonprobability=_part(study.nonprobability, NonprobabilityColumns),
+        probability=study.probability and _part(study.probability, ProbabilityColumns),
+        nonprobability=study.nonprobability and _part(study.nonprobability, NonprobabilityColumns),
+        reference=study.reference and _part(study.reference, ReferenceColumns),
         covariates=study.covariates,
         outcomes=study.outcomes,
         prepare=study.prepare,

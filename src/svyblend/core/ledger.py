@@ -35,6 +35,12 @@ class Weights:
     """For the probability rows: 1 where the pseudo-weights stand for the row, else 0."""
     final: Floats = field(default_factory=_none_yet)
     """The delivered weights, for all rows."""
+    replicate: int | None = None
+    """The replicate's number, from 0; None for the full sample."""
+    reference: Floats | None = None
+    """In a replicate, where the reference is a sample: its cells' totals."""
+    margin_totals: Floats | None = None
+    """And then the totals that take the place of those in `targets`, for `Raker.aiming_at`."""
 
     @classmethod
     def unadjusted(cls, tables: Mapping[str, pd.DataFrame]) -> "Weights":
@@ -56,10 +62,11 @@ class Weights:
             weights = replace(weights, represented=represented)
         return weights
 
-    def resampled(self, factors: Floats) -> "Weights":
+    def resampled(self, factors: Floats, replicate: int | None = None) -> "Weights":
         """Where a replicate starts, given the unadjusted weights."""
         probability, opt_in = factors[self.samples.probability.rows], factors[self.samples.opt_in.rows]
-        return replace(self, factors=factors, raked=self.raked * probability, pseudo=self.pseudo * opt_in)
+        raked, pseudo = self.raked * probability, self.pseudo * opt_in
+        return replace(self, factors=factors, raked=raked, pseudo=pseudo, replicate=replicate)
 
     def own(self, source: str) -> Floats:
         return self.raked if source == PROBABILITY else self.pseudo

@@ -1,7 +1,8 @@
 """Calibration to population margins, within caps and floors."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -23,6 +24,8 @@ class Margin:
     levels: Sequence[str]
     totals: Floats
     codes: Ints
+    domains: bool = False
+    """Whether a cap or floor is a multiple of the mean weight in the row's own level."""
 
 
 @dataclass(frozen=True)
@@ -45,15 +48,30 @@ class Raker:
     def __init__(
         self, margins: Sequence[Margin], rules: Rules, rows: int, extra: Sequence[Block] = ()
     ) -> None:
-        self.margins, self.rules, self._rows = margins, rules, rows
-        self.population = float(margins[0].totals.sum()) if margins else None
+        self.rules, self._rows = rules, rows
+        self._aim(margins)
         # Each margin has a slot for every level, and a last one for rows that lack it.
         self._edges = np.cumsum([0, *(len(margin.totals) + 1 for margin in margins)])
-        self._shares = np.concatenate([[], *(np.r_[m.totals / m.totals.sum(), 0] for m in margins)])
         self._cells, self._slots = _distinct_cells(margins, self._edges, rows)
         self._sweeps_suffice = not extra and not rules.bounded and rules.distance == "raking"
-        if extra:
+        # Each margin's largest slot, which the total and the other slots imply.
+        self._implied = self._edges[:-1] + np.array([margin.totals.argmax() for margin in margins], int)
+        if not self._sweeps_suffice:
             self._design = self._design_with(extra)
+
+    def _aim(self, margins: Sequence[Margin]) -> None:
+        self.margins = margins
+        self.population = float(margins[0].totals.sum()) if margins else None
+        self._shares = np.concatenate([[], *(np.r_[m.totals / m.totals.sum(), 0] for m in margins)])
+
+    def aiming_at(self, totals: Floats | None) -> "Raker":
+        """The same raker with other totals, margin after margin. None keeps its own."""
+        if totals is None:
+            return self
+        parts = np.split(totals, np.cumsum([len(margin.totals) for margin in self.margins])[:-1])
+        other = copy(self)
+        other._aim([replace(margin, totals=part) for margin, part in zip(self.margins, parts, strict=True)])
+        return other
 
     def __call__(
         self,
@@ -88,11 +106,6 @@ class Raker:
     def extra_totals(self, weights: Floats, first_row: int = 0) -> Floats:
         """The extra columns' totals, over as many rows from `first_row` on as there are weights."""
         return self._design.slice(first_row, first_row + len(weights)).totals(weights)[1 + self._edges[-1] :]
-
-    @cached_property
-    def _implied(self) -> Ints:
-        """Each margin's largest slot, which the total and the other slots imply."""
-        return self._edges[:-1] + np.array([margin.totals.argmax() for margin in self.margins], int)
 
     @cached_property
     def _design(self) -> ModelMatrix:
@@ -138,6 +151,10 @@ class Raker:
     def _bounds(self, start: Floats, factors: Floats, population: float, relaxed: bool) -> Bounds:
         """Relaxed bounds also admit the full sample's weights, so any replicate without zeros has a solution."""
         rules, mean = self.rules, population / factors.sum()
+        for margin in self.margins:
+            if margin.domains and (margin.codes >= 0).all():
+                rows = np.bincount(margin.codes, factors, len(margin.totals))
+                mean = (margin.totals / np.maximum(rows, 1e-300))[margin.codes]
         low, high = rules.ratios or (0, None)
         lower = np.maximum((rules.floor or 0) * mean * factors, low * start)
         upper = np.minimum(

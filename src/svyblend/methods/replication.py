@@ -88,7 +88,7 @@ class Bootstrap(Replication):
 
     def factors(self, replicate: int) -> Floats:
         uniform = np.random.default_rng([self._seed, replicate]).random(self._sizes.sum())
-        return (1 + SPREAD * _half_samples(self._sizes, uniform))[self._psus]
+        return (1 + SPREAD * balanced_signs(self._sizes, uniform))[self._psus]
 
 
 class Jackknife(Replication):
@@ -130,7 +130,7 @@ class Supplied(Replication):
 
 
 @compiled
-def _half_samples(sizes: Ints, uniform: Floats) -> Floats:
+def balanced_signs(sizes: Ints, uniform: Floats) -> Floats:
     """Signs with variance 1 that sum to 0 in each stratum. An odd stratum leaves one PSU as it is."""
     signs, first = np.zeros(len(uniform)), 0
     for size in sizes:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
-from svyblend.core.tables import NONPROBABILITY, PROBABILITY
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY, REFERENCE
 from svyblend.errors import InputError, Problem, raise_problems
 from svyblend.readers.codebook import codebook_tables
 from svyblend.readers.limits import refuse_size
@@ -16,7 +16,7 @@ from svyblend.study.data import TARGET_COLUMNS, Reading
 from svyblend.study.inputs import FILE_KEYS, are_distinct, by_label, input_name
 from svyblend.study.schema import Study
 
-Frames = pd.DataFrame | Sequence[pd.DataFrame] | Mapping[str, pd.DataFrame] | None
+Frames: TypeAlias = pd.DataFrame | Sequence[pd.DataFrame] | Mapping[str, pd.DataFrame] | None
 """One frame, or several in place of a sample's several files."""
 
 
@@ -47,7 +47,11 @@ def ingest(
         except InputError as error:
             problems += error.problems
             continue
-        if not inputs and role in (PROBABILITY, NONPROBABILITY) and getattr(study, role) is not None:
+        if (
+            not inputs
+            and role in (PROBABILITY, NONPROBABILITY, REFERENCE)
+            and getattr(study, role) is not None
+        ):
             problems.append(Problem("no-data", "The study names no file.", f"Set [{role}] file.", role))
         for each in inputs:
             try:
@@ -99,7 +103,9 @@ def how_to_read(study: Study, file: Input) -> dict[str, Any]:
         reading |= own.model_dump(include=set(reading), exclude_defaults=True) if own else {}
     if file.role == "targets":
         return {"expected": [name for names in TARGET_COLUMNS.values() for name in names], **reading}
-    expected = [*study.covariates, *study.outcomes]
+    expected: list[Any] = [*study.covariates, *study.outcomes]
+    if file.role == REFERENCE:
+        expected += [name for margin in study.rake.margins for name in margin.split(":")]
     for keys in (section, own):
         expected += [getattr(keys, "id", None), getattr(keys, "weight", None), *getattr(keys, "rename", ())]
     return {"expected": sorted(set(filter(None, expected))), **reading}

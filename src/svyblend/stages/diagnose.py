@@ -1,18 +1,21 @@
 """Describe the weights: balance, design effects, margins, and the measures that the checks judge."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from svyblend.core.samples import Samples
 from svyblend.core.settings import Settings
 from svyblend.core.stage import Outputs, Stage, Tables
-from svyblend.core.tables import NONPROBABILITY, PROBABILITY
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY, REFERENCE
 from svyblend.core.variables import SampleWeights, Variable, variables
 from svyblend.methods.arrays import Floats
 from svyblend.methods.balance import Balance
 from svyblend.methods.weighted import effective_size
 from svyblend.stages.rake import margins_of
+from svyblend.stages.reference.stand_ins import beside_stand_ins
 
 WEIGHT_EDGES = np.r_[0, 2.0 ** np.arange(-5, 5.25, 0.5), np.inf]
 OVERLAP_BINS = 25
@@ -23,28 +26,44 @@ class Diagnose(Stage[Settings]):
     inputs = (
         *("weights", "blend", "coverage", "propensities", "margins", "targets"),
         *("covariates", "covariate_levels", "outcomes", "outcome_levels"),
+        *("respondents", "reference_cells", "reference_levels", "reference_rows"),
+        *("reference_fit_coverage", "reference_fit_propensities"),
     )
 
     def compute(self, tables: Tables) -> Outputs:
-        weights, covariates = SampleWeights.of(tables), variables(tables, "covariate")
-        balance, effects = _balance(covariates, weights), _design_effects(weights)
+        weights = SampleWeights.of(tables)
         outputs = {
-            "balance": balance,
-            "design_effects": effects,
+            "design_effects": _design_effects(weights),
             "margin_fit": _margin_fit(tables, weights),
             "weight_distribution": _weight_distribution(weights),
-            "quality": pd.DataFrame(
-                _quality(tables, weights, balance, covariates), columns=["measure", "subject", "value"]
-            ),
         }
-        if "propensities" in tables:
-            outputs["overlap"] = _overlap(tables["propensities"]["propensity"].to_numpy(), weights)
-        return outputs
+        quality = list(_quality(tables, weights))
+        # The opt-in sample is compared with the probability sample, or else with the reference.
+        yardstick, prefix = PROBABILITY, ""
+        if "reference_rows" in tables:
+            stand_ins, yardstick, prefix = (
+                tables["reference_rows"]["weight"].to_numpy(),
+                REFERENCE,
+                "reference_fit_",
+            )
+            weights = replace(weights, raked=stand_ins, final=np.r_[np.zeros(len(stand_ins)), weights.final])
+            tables = beside_stand_ins(tables)
+        if len(weights.raked) and len(weights.pseudo):
+            outputs["balance"] = _balance(variables(tables, "covariate"), weights)
+            uncovered = tables[f"{prefix}coverage"]["uncovered"].to_numpy(bool)
+            quality += _imbalance(tables, outputs["balance"], blended=not prefix)
+            quality.append(
+                ("uncovered_share", yardstick, weights.raked[uncovered].sum() / weights.raked.sum())
+            )
+        if f"{prefix}propensities" in tables:
+            outputs["overlap"] = _overlap(tables[f"{prefix}propensities"]["propensity"].to_numpy(), weights)
+        return outputs | {"quality": pd.DataFrame(quality, columns=["measure", "subject", "value"])}
 
 
 def _stages(weights: SampleWeights) -> list[tuple[str, str, Floats]]:
+    """The delivered weights are called `blend` in every design."""
     count = len(weights.raked)
-    return [
+    stages = [
         ("base", PROBABILITY, weights.base),
         ("raked", PROBABILITY, weights.raked),
         ("pseudo", NONPROBABILITY, weights.pseudo),
@@ -52,6 +71,7 @@ def _stages(weights: SampleWeights) -> list[tuple[str, str, Floats]]:
         ("blend", NONPROBABILITY, weights.final[count:]),
         ("blend", "all", weights.final),
     ]
+    return [stage for stage in stages if len(stage[2])]
 
 
 def _design_effect(values: Floats) -> float:
@@ -137,39 +157,42 @@ def _margin_fit(tables: Tables, weights: SampleWeights) -> pd.DataFrame:
         parts = [np.bincount(m.codes[: len(values)] + 1, values, len(m.totals) + 1)[1:] for m in margins]
         return np.concatenate([[], *(part * (values.sum() / (part.sum() or 1)) for part in parts)])
 
-    fit = {"base": totals(weights.base), "raked": totals(weights.raked), "blended": totals(weights.final)}
+    # An opt-in sample alone starts from equal weights, and is itself the sample that is raked.
+    alone = np.full(len(weights.final), weights.final.mean()), weights.final
+    base, raked = (weights.base, weights.raked) if len(weights.raked) else alone
+    fit = {"base": totals(base), "raked": totals(raked), "blended": totals(weights.final)}
     errors = {
         f"{name}_error": np.abs(fit[name] - targets) / np.where(targets > 0, targets, 1)
         for name in ("raked", "blended")
     }
-    blend = tables["blend"]
-    required = bool(blend["value"].to_numpy()[blend["measure"].to_numpy() == "meets_margins"].any())
+    blend = tables.get("blend")
+    required = (
+        blend is None or blend["value"].to_numpy()[blend["measure"].to_numpy() == "meets_margins"].any()
+    )
     keys = {name: tables["targets"][name].array for name in ("margin", "level")}
     return pd.DataFrame(
         {**keys, "target": targets, **fit, **errors, "required": np.full(len(targets), required)}
     )
 
 
-def _quality(
-    tables: Tables, weights: SampleWeights, balance: pd.DataFrame, covariates: list[Variable]
-) -> Iterator[tuple[str, str, float]]:
-    count = len(weights.raked)
-    samples = {PROBABILITY: slice(count), NONPROBABILITY: slice(count, None)}
-    yield "design_effect", PROBABILITY, _design_effect(weights.final[:count]) / _design_effect(weights.base)
-    yield "design_effect", NONPROBABILITY, _design_effect(weights.final[count:])
-    yield "extreme_weight", "blend", weights.final.max() / weights.final.sum()
+def _quality(tables: Tables, weights: SampleWeights) -> Iterator[tuple[str, str, float]]:
+    samples, covariates = Samples.of(tables), variables(tables, "covariate")
+    for sample in samples:
+        designed = _design_effect(weights.base) if sample.role == PROBABILITY else 1
+        yield "design_effect", sample.role, _design_effect(weights.final[sample.rows]) / designed
+    subject = "blend" if samples.blended else next(iter(samples)).role
+    yield "extreme_weight", subject, weights.final.max() / weights.final.sum()
+    missing = np.array([variable.column.isna().to_numpy() for variable in covariates])
+    for sample in samples if covariates else ():
+        shares = missing[:, sample.rows].mean(axis=1)
+        yield "missing_share", f"{sample.role}, {covariates[shares.argmax()].name}", shares.max()
 
-    # The pseudo-weights are delivered on their own only for outcomes that the probability sample lacks.
-    judged = {"smd_blended": "blend"}
-    if not all(outcome.in_probability for outcome in variables(tables, "outcome")):
+
+def _imbalance(tables: Tables, balance: pd.DataFrame, blended: bool) -> Iterator[tuple[str, str, float]]:
+    judged = {"smd_blended": "blend"} if blended else {}
+    # In a blend, the pseudo-weights are delivered on their own only for outcomes that the probability sample lacks.
+    if not (blended and all(outcome.in_probability for outcome in variables(tables, "outcome"))):
         judged["smd_after"] = NONPROBABILITY
     for column, subject in judged.items():
         sizes = np.abs(balance[column].to_numpy())
         yield "balance", f"{subject}, {balance['variable'].iloc[sizes.argmax()]}", sizes.max()
-
-    uncovered = tables["coverage"]["uncovered"].to_numpy(bool)
-    yield "uncovered_share", PROBABILITY, weights.raked[uncovered].sum() / weights.raked.sum()
-    missing = np.array([variable.column.isna().to_numpy() for variable in covariates])
-    for source, rows in samples.items():
-        shares = missing[:, rows].mean(axis=1)
-        yield "missing_share", f"{source}, {covariates[shares.argmax()].name}", shares.max()

@@ -17,6 +17,7 @@ from svyblend.errors import InputError, Problem, SvyblendError
 from svyblend.methods.arrays import Floats
 from svyblend.methods.replication import Bootstrap, Jackknife, Replication, Supplied
 from svyblend.parallel.workers import Workers
+from svyblend.stages.reference import resampling
 from svyblend.study.stages import VarianceSettings
 
 CHUNK_SIZE = 25
@@ -45,7 +46,7 @@ class Replicates(ChunkedStage[ReplicateSettings]):
         self.repeated, self._chunk_size = repeated, chunk_size
         needed = {name for stage in repeated for name in stage.inputs + stage.held}
         remade = {"coverage", *(step.table_name for stage in repeated for step in stage.adjustments)}
-        self.inputs = tuple(sorted(needed - remade | {"supplied_replicates"}))
+        self.inputs = tuple(sorted(needed - remade | {"supplied_replicates", *resampling.INPUTS}))
 
     def preflight(self, tables: Tables) -> None:
         self.replication(tables)
@@ -95,12 +96,17 @@ class Replicates(ChunkedStage[ReplicateSettings]):
             return Jackknife(designs, self.seed)
         return Bootstrap(designs, variance.replicates, self.seed)
 
-    def weigher(self, tables: Tables) -> Callable[[Floats], Weights]:
-        """All the repeated stages, as one function of a replicate's factors."""
+    def weigher(self, tables: Tables) -> Callable[..., Weights]:
+        """All the repeated stages, as one function of a replicate's factors and number."""
         weighers, unadjusted = [stage.weigher(tables) for stage in self.repeated], Weights.unadjusted(tables)
+        resample = None
+        if "reference_errors" in tables:
+            resample = resampling.ReferenceResampler(tables, self.replication(tables).scales.sum(), self.seed)
 
-        def weigh(factors: Floats) -> Weights:
-            weights = unadjusted.resampled(factors)
+        def weigh(factors: Floats, replicate: int | None = None) -> Weights:
+            weights = unadjusted.resampled(factors, replicate)
+            if resample and replicate is not None:
+                weights = resample(weights, replicate)
             for weigher in weighers:
                 weights = weigher(weights, None)
             weights.require_sound()
@@ -123,7 +129,7 @@ class Replicates(ChunkedStage[ReplicateSettings]):
 
 @dataclass(frozen=True)
 class _Prepared:
-    weigh: Callable[[Floats], Weights]
+    weigh: Callable[[Floats, int], Weights]
     replication: Replication
     plan: pd.DataFrame
     rows: int
@@ -141,7 +147,7 @@ def _weigh_chunk(prepared: _Prepared, chunk: str) -> tuple[list[str], Floats, Fl
     final, own = np.empty((len(names), prepared.rows)), np.empty((len(names), prepared.rows))
     for place, number in enumerate(names.index):
         try:
-            weights = prepared.weigh(prepared.replication.factors(number))
+            weights = prepared.weigh(prepared.replication.factors(number), number)
         except SvyblendError as error:
             raise type(error)(*(_in_replicate(problem, number) for problem in error.problems)) from None
         final[place] = weights.final

@@ -68,6 +68,8 @@ class Preparation(Coding):
     """`column`, `missing` and `recode` for the probability file alone. Its recodes come first."""
     nonprobability: Coding = Coding()
     """The same for the nonprobability file."""
+    reference: Coding = Coding()
+    """The same for the reference."""
     by_file: dict[str, Coding] = {}
     """The same for one of a sample's several files, by its name: `[prepare.sex.by_file.birch]`."""
 
@@ -166,25 +168,69 @@ class NonprobabilitySection(NonprobabilityColumns, SampleFile):
     pass
 
 
+class ReferenceColumns(Numbers):
+    weight: str | None = None
+    """The column of weights, or of a cell's count. Without it each row is one person."""
+    where: str | None = Field(None, min_length=1)
+    """A condition that the population's rows meet, such as `"age >= 18"`."""
+    rename: dict[str, str] = {}
+    """The file's name for a column, with the study's: `{ AGEP = "age" }`."""
+    missing: Missing = []
+    """Codes, labels or ranges that mean no answer in every variable of this file."""
+    sampled: bool | None = None
+    """Whether the rows are a sample, whose error adds to the standard errors. The default is true for microdata
+    and false for a table of counts. Set it false for a census or a register."""
+    strata: str | None = None
+    """The column of strata, if the reference is a survey."""
+    psu: str | None = None
+    """The column of primary sampling units, nested in the strata."""
+    replicate_weights: Names = []
+    """The reference's own replicate weights, in place of strata and PSUs: their columns, or a pattern."""
+    replicate_scale: PositiveFloat | None = None
+    """What multiplies each of those replicates' squared deviations: 4/80 = 0.05 for the American Community Survey."""
+
+    @model_validator(mode="after")
+    def _one_design(self) -> Self:
+        if self.sampled is False:
+            self.refuse_unused(["strata", "psu", "replicate_weights"], "with sampled = false")
+        if self.replicate_weights:
+            self.refuse_unused(["strata", "psu"], "beside replicate_weights")
+        if bool(self.replicate_weights) != bool(self.replicate_scale):
+            raise ValueError("replicate_weights and replicate_scale go together.")
+        return self
+
+
+class ReferenceSection(ReferenceColumns, Reading):
+    file: Path | None = None
+    """Microdata or cell counts for the population. Not needed when Python passes a frame."""
+
+
 class TargetSettings(Numbers):
-    targets: Path | dict[str, dict[str, float]] | None = None
+    targets: Path | dict[str, dict[str, float | dict[str, float]]] | None = None
     """A file with the columns variable, level and total (or share), or a table of tables. Join the names
     and the levels of a crossed margin with a colon: `sex:age_group`, `Female:18-34`."""
+    margins: Names = []
+    """Margins whose targets are computed from `[reference]`, such as `["region", "sex:age_group"]`."""
+    within: str | None = None
+    """A variable, such as the country, within whose levels each margin, cap and floor holds. The targets file
+    then has a column of that name, or `targets` has a table for each level."""
     population: PositiveFloat | None = None
-    """The population's size, for targets given as shares. The default is the sum of the base weights."""
+    """The population's size, for targets given as shares. The default is the reference's total, or else the
+    sum of the base weights."""
     missing: Literal["error", "keep-share"] = "error"
-    """For probability rows that lack a raking variable. With `keep-share` they keep their share of the
+    """For rows of the raked sample that lack a raking variable. With `keep-share` they keep their share of the
     weight, and the targets' shares are met among the rest."""
     pool_below: PositiveInt | None = None
-    """Pool a margin's level that has fewer probability rows than this: with its smaller neighbour if the
+    """Pool a margin's level that has fewer rows in the raked sample than this: with its smaller neighbour if the
     variable is ordered, else with the smallest other level."""
 
 
 class ValidateSettings(Settings):
     """File names are left out, so that the same data under a new name are not validated again."""
 
-    probability: ProbabilityColumns
-    nonprobability: NonprobabilityColumns
+    probability: ProbabilityColumns | None
+    nonprobability: NonprobabilityColumns | None
+    reference: ReferenceColumns | None = None
     covariates: dict[str, Declaration]
     outcomes: dict[str, Declaration]
     prepare: dict[str, Preparation] = {}

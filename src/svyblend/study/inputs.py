@@ -9,12 +9,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from svyblend.core.tables import NONPROBABILITY, PROBABILITY
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY, REFERENCE
 
 FILE_KEYS = {
     PROBABILITY: (PROBABILITY, "file"),
     NONPROBABILITY: (NONPROBABILITY, "file"),
     "targets": ("rake", "targets"),
+    REFERENCE: (REFERENCE, "file"),
 }
 """For each role that a file can have, the section and key that hold its path, or a list or table of paths."""
 

@@ -1,7 +1,7 @@
 """The study: every setting of a run."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +9,7 @@ from typing import Any, Self
 from pydantic import Field, NonNegativeInt, ValidationError, field_validator, model_validator
 
 from svyblend.core.settings import Settings
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.errors import InputError, Problem, raise_problems, suggest
 from svyblend.study.data import (
     Declaration,
@@ -16,12 +17,20 @@ from svyblend.study.data import (
     Preparation,
     ProbabilitySection,
     Reading,
+    ReferenceSection,
+    SampleColumns,
     TargetSettings,
 )
 from svyblend.study.inputs import with_paths
 from svyblend.study.messages import explain
 from svyblend.study.methods import PRESETS, CompositeSettings, Need, PseudoWeightSettings, refusals, serves
-from svyblend.study.stages import EstimateSettings, RakeSettings, SelectSettings, VarianceSettings
+from svyblend.study.stages import (
+    EstimateSettings,
+    RakeSettings,
+    SelectSettings,
+    TrimSettings,
+    VarianceSettings,
+)
 from svyblend.study.statement import DisclosureSettings
 from svyblend.study.thresholds import CheckSettings
 
@@ -45,8 +54,14 @@ class StudySection(Settings):
 class RakeSection(RakeSettings, Reading, TargetSettings):
     @model_validator(mode="after")
     def _needs_targets(self) -> Self:
-        if self.targets is None:
-            self.refuse_unused(["missing", "population", "pool_below"], "without targets")
+        if self.targets is None and not self.margins:
+            self.refuse_unused(["missing", "pool_below", "within"], "without targets")
+        if self.within:
+            self.refuse_unused(["missing"], "within domains; impute the raking variables instead")
+        elif isinstance(self.targets, dict) and any(
+            isinstance(value, dict) for levels in self.targets.values() for value in levels.values()
+        ):
+            raise ValueError('Targets with a table for each domain need within = "the domain variable".')
         if not isinstance(self.targets, Path):
             self.refuse_unused(["sheet", "encoding", "decimal"], "without a targets file")
         return self
@@ -56,15 +71,18 @@ class Study(Settings):
     """A study file's contents, with the method's preset filled in."""
 
     study: StudySection = StudySection()
-    probability: ProbabilitySection
-    nonprobability: NonprobabilitySection = NonprobabilitySection()
-    covariates: dict[str, Declaration] = Field(min_length=1)
-    """Variables asked in both samples, each `"nominal"`, `"numeric"` or `{ ordinal = [levels] }`."""
+    probability: ProbabilitySection | None = None
+    nonprobability: NonprobabilitySection | None = None
+    reference: ReferenceSection | None = None
+    covariates: dict[str, Declaration] = {}
+    """Variables on which the opt-in sample is made like the probability sample, or else like the reference,
+    each `"nominal"`, `"numeric"` or `{ ordinal = [levels] }`."""
     outcomes: dict[str, Declaration] = {}
     """Variables to estimate, asked in one sample or both, declared in the same way."""
     prepare: dict[str, Preparation] = {}
     """Changes to a variable before it is used, each recorded with its count in the table `preparation`."""
     rake: RakeSection = RakeSection()
+    trim: TrimSettings = TrimSettings()
     select: SelectSettings = SelectSettings()
     pseudo_weights: PseudoWeightSettings = Field(default_factory=dict)
     composite: CompositeSettings = Field(default_factory=dict)
@@ -125,20 +143,35 @@ class Study(Settings):
                     f"{name!r} is declared in two ways.", "Give the covariate and outcome one kind."
                 )
         needs: dict[Need, bool] = {
-            "vendors": bool(self.nonprobability.vendor),
+            "vendors": bool(self.nonprobability and self.nonprobability.vendor),
             "adaptive composite": self.composite.kind == "adaptive",
             "jackknife": self.variance.method == "jackknife",
-            "opt-in alone": False,
+            "opt-in alone": self.probability is None,
         }
         for reason, hint in refusals(
             self.study.method, (self.pseudo_weights.kind, self.composite.kind), needs
         ):
             yield _problem(reason, hint)
-        if (self.variance.method == "supplied") != bool(self.probability.replicate_weights):
+        if (self.variance.method == "supplied") != bool(
+            self.probability and self.probability.replicate_weights
+        ):
             yield _problem(
                 'probability.replicate_weights and variance.method = "supplied" go together.',
                 "Set both or neither.",
             )
+
+    @property
+    def samples(self) -> dict[str, SampleColumns]:
+        """The section of each sample that the study has, by its role."""
+        sections = {PROBABILITY: self.probability, NONPROBABILITY: self.nonprobability}
+        return {role: section for role, section in sections.items() if section is not None}
+
+    def with_sections(self, roles: Iterable[str]) -> "Study":
+        """This study with a section, of default keys, for each of these roles that has none."""
+        if not (lacking := [role for role in roles if getattr(self, role) is None]):
+            return self
+        keys = {name: getattr(self, name) for name in type(self).model_fields}
+        return load_study(keys | {role: {} for role in lacking})
 
     def with_method(self, method: str) -> "Study":
         """This study under another method. The old method's own keys go; caps and floors stay."""
@@ -147,7 +180,8 @@ class Study(Settings):
         keys = {name: getattr(self, name) for name in type(self).model_fields}
         keys |= {"study": self.study.model_dump() | {"method": method}, "select": {}, "pseudo_weights": {}}
         keys["composite"] = self.composite.model_dump(include={"cap", "floor"})
-        if method in PRESETS and not serves(PRESETS[method]["pseudo_weights"]["kind"], "vendors"):
+        able = method not in PRESETS or serves(PRESETS[method]["pseudo_weights"]["kind"], "vendors")
+        if self.nonprobability and not able:
             keys["nonprobability"] = self.nonprobability.model_copy(update={"vendor": None})
         return load_study(keys)
 

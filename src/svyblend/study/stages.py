@@ -30,6 +30,17 @@ class RakeSettings(Limits):
         return self
 
 
+class TrimSettings(Settings):
+    design_effect: float | None = Field(None, gt=1)
+    """Cap each sample's own weights just enough to bring their design effect, by Kish, down to this. Their
+    totals on the margins stay as they are."""
+
+
+class TrimmingSettings(TrimSettings):
+    design_effect: float
+    floor: float | None
+
+
 class SelectSettings(Settings):
     max_variables: PositiveInt | None = None
     """Keep this many covariates, ranked by XGBoost. The preset is 20 for `matching`, 40 for `auto`, and all

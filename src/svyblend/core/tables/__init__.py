@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 PROBABILITY = "probability"
 NONPROBABILITY = "nonprobability"
+REFERENCE = "reference"
 ROW_KEY = ("source", "id")
 
 

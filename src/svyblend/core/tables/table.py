@@ -36,6 +36,8 @@ class Table:
     may_be_empty: bool = False
     """A table of respondents is empty just when its sample is, and needs no word here."""
     relations: tuple[Relation, ...] = ()
+    private: bool = False
+    """Whether its rows can be single people although they have no ids."""
 
     def __post_init__(self) -> None:
         if self.respondents:
@@ -43,4 +45,4 @@ class Table:
 
     @property
     def holds_records(self) -> bool:
-        return "id" in self.columns or self.name.startswith("raw_")
+        return self.private or "id" in self.columns or self.name.startswith("raw_")

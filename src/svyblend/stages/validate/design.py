@@ -1,5 +1,7 @@
 """The design columns: base weights, strata, PSUs, vendors and supplied replicate weights."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from svyblend.errors import suggest
@@ -81,22 +83,26 @@ def _file_column(sample: Sample) -> tuple[Ints, tuple[str, ...]]:
 
 
 def supplied_replicates(sample: Sample, settings: ProbabilityColumns) -> dict[str, Floats]:
-    places: list[int] = []
-    for pattern in settings.replicate_weights:
-        exact = sample.find(pattern)
-        found = sample.matching(pattern) if exact is None else [exact]
-        places += [place for place in found if place != sample.find(settings.weight)]
-        if not found:
-            message, hint = "No column matches this replicate weight.", suggest(pattern, sample.names)
-            sample.findings.problem("column-absent", message, hint, sample.source, pattern)
-    replicates = {}
-    for place in dict.fromkeys(places):
-        source = Source(sample.names[place], sample, place)
-        replicates[source.name] = weights = read_numbers(source)
+    replicates = replicate_columns(sample, settings.replicate_weights, settings.weight)
+    for name, weights in replicates.items():
         if (bad := ~(weights >= 0)).any():
             message, hint = (
                 "The replicate weight is empty or negative.",
                 "Use 0 for a row that it leaves out.",
             )
-            source.problem("bad-weight", message, hint, bad.sum(), map(cell_text, np.unique(weights[bad])))
+            examples = map(cell_text, np.unique(weights[bad]))
+            sample.findings.problem("bad-weight", message, hint, sample.source, name, bad.sum(), examples)
     return replicates
+
+
+def replicate_columns(sample: Sample, patterns: Sequence[str], weight: str | None) -> dict[str, Floats]:
+    places: list[int] = []
+    for pattern in patterns:
+        exact = sample.find(pattern)
+        found = sample.matching(pattern) if exact is None else [exact]
+        places += [place for place in found if not (weight and place == sample.find(weight))]
+        if not found:
+            message, hint = "No column matches this replicate weight.", suggest(pattern, sample.names)
+            sample.findings.problem("column-absent", message, hint, sample.source, pattern)
+    sources = (Source(sample.names[place], sample, place) for place in dict.fromkeys(places))
+    return {source.name: read_numbers(source) for source in sources}

@@ -1,18 +1,16 @@
 """Each row's level of each raking margin."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import combinations, islice, pairwise
 
 import numpy as np
 
-from svyblend.core.tables import PROBABILITY
 from svyblend.methods.arrays import Ints
 from svyblend.readers.cells import cell_text, match_key
 from svyblend.stages.validate.imputation import cells
-from svyblend.stages.validate.targets import TARGETS, Margin
+from svyblend.stages.validate.targets import Margin
 from svyblend.stages.validate.variables import Column, Variables
-from svyblend.study.data import TargetSettings
 
 
 @dataclass
@@ -20,9 +18,11 @@ class Cell:
     name: str
     total: Decimal
     rows: int
-    """In the probability sample."""
+    """In the sample that is raked."""
     members: list[int]
     """The observed combinations of levels that it holds."""
+    given: list[str] = field(default_factory=list)
+    """The targets' levels that it holds."""
 
 
 @dataclass(frozen=True)
@@ -31,34 +31,43 @@ class Raking:
     codes: Ints
     levels: tuple[str, ...]
     totals: list[float]
+    places: dict[str, int]
+    """Each of the targets' levels, with its place among `levels`."""
 
 
-def join_margin(margin: Margin, variables: Variables, settings: TargetSettings) -> Raking | None:
+def margin_variables(name: str, variables: Variables) -> list[str]:
+    whole = variables.spelling(name)
+    crossed = ":" in name and not variables.exists(whole)
+    return [variables.spelling(part) for part in name.split(":")] if crossed else [whole]
+
+
+def join_margin(margin: Margin, variables: Variables) -> Raking | None:
     """None where a problem has been reported."""
-    whole = variables.spelling(margin.name)
-    crossed = ":" in margin.name and not variables.exists(whole)
-    names = [variables.spelling(part) for part in margin.name.split(":")] if crossed else [whole]
+    names, settings = margin_variables(margin.name, variables), variables.settings.targets
+    source = variables.samples[0].source
     columns = [variables.required(name, "raking variable", samples=1, levelled=True) for name in names]
     if not (margin.sound and all(column.sound for column in columns)):
         return None
     name, findings, size = ":".join(names), variables.findings, len(variables.samples[0])
     observed, combination = _combinations(columns)
-    counts = [np.bincount(part + 1, minlength=len(observed) + 1) for part in np.split(combination, [size])]
+    counts = [np.bincount(part + 1, minlength=len(observed) + 1) for part in np.split(combination, [size])][
+        : len(variables.samples)
+    ]
     if counts[0][0] and settings.missing == "error":
         hint = 'Impute it under [prepare], or set [rake] missing = "keep-share".'
         findings.problem(
-            "margin-missing", "The raking variable is missing.", hint, PROBABILITY, name, counts[0][0]
+            "margin-missing", "The raking variable is missing.", hint, source, name, counts[0][0]
         )
-    findings.change(PROBABILITY, name, "keep-share", "rows that lack the raking variable", counts[0][0])
+    findings.change(source, name, "keep-share", "rows that lack the raking variable", counts[0][0])
 
     found = _cells(margin, columns, observed, counts[0][1:])
     if settings.pool_below:
-        _pool(found, settings.pool_below, not crossed and columns[0].kind == "ordinal", name, variables)
+        _pool(found, settings.pool_below, len(names) == 1 and columns[0].kind == "ordinal", name, variables)
     for cell in found:
         if cell.total and not cell.rows:
-            message = f"The level {cell.name!r} has a target, but nobody in the probability sample."
+            message = f"The level {cell.name!r} has a target, but nobody in the {source} sample."
             hint = f"Check its spelling, or merge it with another: [prepare.{names[-1]}] recode, or [rake] pool_below."
-            findings.problem("target-empty", message, hint, TARGETS, name)
+            findings.problem("target-empty", message, hint, margin.file, name)
     found = [cell for cell in found if cell.total]
     places = np.full(len(observed) + 1, -1, np.int32)
     for place, cell in enumerate(found):
@@ -77,9 +86,9 @@ def join_margin(margin: Margin, variables: Variables, settings: TargetSettings) 
                 count,
                 examples,
             )
-    return Raking(
-        name, places[combination], tuple(cell.name for cell in found), [float(cell.total) for cell in found]
-    )
+    levels, totals = tuple(cell.name for cell in found), [float(cell.total) for cell in found]
+    given = {level: place for place, cell in enumerate(found) for level in cell.given}
+    return Raking(name, places[combination], levels, totals, given)
 
 
 def _combinations(columns: list[Column]) -> tuple[list[tuple[int, ...]], Ints]:
@@ -112,11 +121,12 @@ def _cells(margin: Margin, columns: list[Column], observed: list[tuple[int, ...]
     unknown = []
     for (level, total), places in zip(margin.values.items(), zip(*found, strict=True), strict=True):
         if None in places:
-            unknown.append(Cell(level, total, 0, []))
+            unknown.append(Cell(level, total, 0, [], [level]))
         else:
             members = [index_of[places]] if places in index_of else []
             cell = Cell(_name(columns, places), Decimal(), int(rows[members].sum()), members)
             known.setdefault(places, cell).total += total
+            known[places].given.append(level)
     return [known[places] for places in sorted(known)] + sorted(unknown, key=lambda cell: cell.name)
 
 
@@ -155,4 +165,5 @@ def _pool(found: list[Cell], least: int, ordered: bool, name: str, variables: Va
         first.total += second.total
         first.rows += second.rows
         first.members += second.members
-        variables.findings.change(PROBABILITY, name, "pool", first.name, first.rows)
+        first.given += second.given
+        variables.findings.change(variables.samples[0].source, name, "pool", first.name, first.rows)

@@ -1,9 +1,7 @@
 """The validate stage: raw tables in, typed tables out, or every problem at once."""
 
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
-from math import fsum
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,16 +10,16 @@ import pyarrow as pa
 from svyblend.core.stage import Outputs, Stage, Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.errors import raise_problems
-from svyblend.methods.arrays import Ints
+from svyblend.methods.arrays import Floats, Ints
+from svyblend.readers.cells import name_key
 from svyblend.stages.validate.design import base_weights, design_column, supplied_replicates, vendor_column
 from svyblend.stages.validate.findings import Findings
-from svyblend.stages.validate.margins import join_margin
+from svyblend.stages.validate.frames import categorical, frame_of, level_frame, text, typed
+from svyblend.stages.validate.population import read_population
+from svyblend.stages.validate.sample import Sample
 from svyblend.stages.validate.samples import open_sample
-from svyblend.stages.validate.targets import read_targets
 from svyblend.stages.validate.variables import Column, Variables
-from svyblend.study.data import ValidateSettings
-
-_TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
+from svyblend.study.data import NonprobabilityColumns, ProbabilityColumns, ValidateSettings
 
 
 class Validate(Stage[ValidateSettings]):
@@ -31,109 +29,91 @@ class Validate(Stage[ValidateSettings]):
 
     def compute(self, tables: Tables) -> Outputs:
         settings, findings = self.settings, Findings()
-        probability = open_sample(PROBABILITY, tables, settings.probability, findings)
-        opt_in = open_sample(NONPROBABILITY, tables, settings.nonprobability, findings)
-        if not (len(probability) and len(opt_in)):
+        sections = {PROBABILITY: settings.probability, NONPROBABILITY: settings.nonprobability}
+        samples = [open_sample(source, tables, keys, findings) for source, keys in sections.items() if keys]
+        if not all(map(len, samples)):
             raise_problems(findings.problems)
-        weights = base_weights(probability, settings.probability)
-        stratum, strata = design_column(probability, settings.probability.strata, "stratum")
-        psu, psus = design_column(probability, settings.probability.psu, "PSU")
-        vendor, vendors = vendor_column(opt_in, settings.nonprobability.vendor)
-        replicates = supplied_replicates(probability, settings.probability)
+        designs = [_design(sample) for sample in samples]
+        replicates = supplied_replicates(samples[0], settings.probability) if settings.probability else {}
 
-        variables = Variables([probability, opt_in], settings, self.seed)
+        variables = Variables(samples, settings, self.seed)
         roles = {
-            "covariate": [variables.required(name, "covariate", samples=2) for name in settings.covariates],
+            "covariate": [
+                variables.required(name, "covariate", len(samples)) for name in settings.covariates
+            ],
             "outcome": [_in_either(name, "outcome", variables) for name in settings.outcomes],
             "group": [_in_either(name, "group", variables) for name in dict.fromkeys(settings.groups)],
         }
-        margins = read_targets(tables, settings.targets, fsum(weights.tolist()), findings)
-        rakings = [
-            raking for margin in margins if (raking := join_margin(margin, variables, settings.targets))
-        ]
+        population = read_population(tables, variables, np.nan_to_num(designs[0].weights, nan=1))
         if not findings.problems:
             variables.refuse_unused_rules()
         raise_problems(findings.problems)
 
-        sizes = len(probability), len(opt_in)
+        sources = np.array([sample.source == NONPROBABILITY for sample in samples], np.int8)
         keys = {
-            "source": _categorical(
-                np.repeat(np.array([0, 1], np.int8), sizes), (PROBABILITY, NONPROBABILITY)
-            ),
-            "id": _text(pa.concat_arrays([probability.ids, opt_in.ids])),
+            "source": categorical(np.repeat(sources, list(map(len, samples))), (PROBABILITY, NONPROBABILITY)),
+            "id": text(pa.concat_arrays([sample.ids for sample in samples])),
         }
-        design = {
-            "base_weight": np.concatenate([weights, np.full(sizes[1], np.nan)]),
-            "stratum": _categorical(np.concatenate([stratum, np.full(sizes[1], -1)]), strata),
-            "psu": _categorical(np.concatenate([psu, np.full(sizes[1], -1)]), psus),
-            "vendor": _categorical(np.concatenate([np.full(sizes[0], -1), vendor]), vendors),
-        }
-        outputs = {"respondents": keys | design}
+        keyed = {"respondents": _design_columns(designs)}
+        outputs, parts = (
+            dict(population.tables),
+            {sample.source: place for place, sample in enumerate(samples)},
+        )
         for role, columns in roles.items():
-            outputs[f"{role}s"] = keys | {column.name: _stacked(column) for column in columns}
-            outputs[f"{role}_levels"] = _level_table(columns)
-        outputs["margins"] = keys | {
-            raking.name: _categorical(raking.codes, raking.levels) for raking in rakings
-        }
+            keyed[f"{role}s"] = {
+                column.name: typed(column, np.concatenate(column.parts)) for column in columns
+            }
+            outputs[f"{role}_levels"] = level_frame(columns, parts)
+        keyed["margins"] = {each.name: categorical(each.codes, each.levels) for each in population.rakings}
+        within = name_key(settings.targets.within or "")
         targets = [
-            (raking.name, *pair)
-            for raking in rakings
+            (raking.name, *pair, name_key(raking.name) == within)
+            for raking in population.rakings
             for pair in zip(raking.levels, raking.totals, strict=True)
         ]
-        outputs["targets"] = _columns(targets, {"margin": str, "level": str, "total": float})
+        outputs["targets"] = frame_of(targets, {"margin": str, "level": str, "total": float, "domain": bool})
         if replicates:
-            outputs["supplied_replicates"] = {
-                name: key[: sizes[0]] for name, key in keys.items()
-            } | replicates
-        outputs["preparation"] = _columns(
+            own = {name: key[: len(samples[0])] for name, key in keys.items()}
+            outputs["supplied_replicates"] = pd.DataFrame(own | replicates, copy=False)
+        outputs["preparation"] = frame_of(
             sorted(findings.changes),
             {"source": str, "variable": str, "action": str, "detail": str, "rows": int},
         )
-        return {name: pd.DataFrame(columns, copy=False) for name, columns in outputs.items()}
+        return {name: pd.DataFrame(keys | columns, copy=False) for name, columns in keyed.items()} | outputs
+
+
+class _Design(NamedTuple):
+    weights: Floats
+    columns: dict[str, tuple[Ints, tuple[str, ...]]]
+
+
+def _design(sample: Sample) -> _Design:
+    settings = sample.settings
+    if isinstance(settings, ProbabilityColumns):
+        weights = base_weights(sample, settings)
+        stratum, psu = (
+            design_column(sample, settings.strata, "stratum"),
+            design_column(sample, settings.psu, "PSU"),
+        )
+        return _Design(weights, {"stratum": stratum, "psu": psu})
+    assert isinstance(settings, NonprobabilityColumns)
+    return _Design(np.full(len(sample), np.nan), {"vendor": vendor_column(sample, settings.vendor)})
+
+
+def _design_columns(designs: Sequence[_Design]) -> dict[str, Any]:
+    """Each is null in the sample that does not have it."""
+    columns: dict[str, Any] = {"base_weight": np.concatenate([design.weights for design in designs])}
+    for name in ("stratum", "psu", "vendor"):
+        parts = [design.columns.get(name, (np.full(len(design.weights), -1), ())) for design in designs]
+        codes, levels = zip(*parts, strict=True)
+        columns[name] = categorical(np.concatenate(codes), max(levels, key=len))
+    return columns
 
 
 def _in_either(name: str, role: str, variables: Variables) -> Column:
     variables.require_anywhere(name, role)
     column = variables.answered(name, levelled=role == "group")
-    if column.sound and not (column.asked(0) or column.asked(1)) and variables.exists(name):
-        message, hint = f"The {role} is empty in both files.", "Check its missing codes, or leave it out."
+    if column.sound and not any(map(column.asked, range(len(column.parts)))) and variables.exists(name):
+        message, hint = f"The {role} is empty in every sample.", "Check its missing codes, or leave it out."
         variables.findings.problem("column-empty", message, hint, "study", name)
     return column
-
-
-def _stacked(column: Column) -> Any:
-    values = np.concatenate(column.parts)
-    return values if column.kind == "numeric" else _categorical(values, column.levels)
-
-
-def _level_table(columns: Sequence[Column]) -> dict[str, Any]:
-    rows = []
-    for column in columns:
-        asked = column.asked(0), column.asked(1)
-        rows += [(column.name, column.kind, level, *asked) for level in column.levels or [None]]
-    return _columns(
-        rows, {"variable": str, "kind": str, "level": str, "in_probability": bool, "in_nonprobability": bool}
-    )
-
-
-def _columns(rows: Sequence[tuple], kinds: Mapping[str, type]) -> dict[str, Any]:
-    columns = {name: [row[place] for row in rows] for place, name in enumerate(kinds)}
-    return {
-        name: _text(pa.array(values, pa.large_string()))
-        if kinds[name] is str
-        else np.array(values, kinds[name])
-        for name, values in columns.items()
-    }
-
-
-def _text(values: pa.Array) -> Any:
-    return pd.arrays.ArrowStringArray(values, dtype=_TEXT)
-
-
-def _categorical(codes: Ints, levels: tuple[str, ...]) -> pd.Categorical:
-    return pd.Categorical.from_codes(codes, dtype=_dtype(levels), validate=False)
-
-
-@lru_cache(maxsize=1024)
-def _dtype(levels: tuple[str, ...]) -> pd.CategoricalDtype:
-    return pd.CategoricalDtype(pd.Index(levels, dtype=_TEXT))

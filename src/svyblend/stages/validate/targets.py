@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from statistics import median_low
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,7 @@ class Margin:
     values: dict[str, Decimal] = field(default_factory=dict)
     says_shares: bool = False
     sound: bool = True
+    file: str = TARGETS
 
     @property
     def total(self) -> Decimal:
@@ -46,27 +48,42 @@ class Margin:
         return abs(self.total - whole) <= self.rounding(MAX_ROUNDING_OF_SHARES)
 
 
+class TargetRow(NamedTuple):
+    margin: str
+    level: str
+    value: float
+    is_share: bool = False
+    domain: str = ""
+
+
 def read_targets(
     tables: Mapping[str, pd.DataFrame], settings: TargetSettings, base_total: float, findings: Findings
 ) -> list[Margin]:
-    if isinstance(settings.targets, dict):
-        rows = [
-            (name, cell_text(level), value, False)
-            for name, levels in settings.targets.items()
-            for level, value in (levels.items() or [("", np.nan)])
-        ]
-    elif "raw_targets" in tables:
-        rows = _file_rows(tables, settings, settings.population or base_total, findings)
-    else:
-        return []
-    margins = _grouped(rows, findings)
-    _reconcile([margin for margin in margins if margin.sound], settings.population, base_total, findings)
+    margins = grouped(target_rows(tables, settings, settings.population or base_total, findings), findings)
+    reconcile([margin for margin in margins if margin.sound], settings.population, base_total, findings)
     return margins
+
+
+def target_rows(
+    tables: Mapping[str, pd.DataFrame], settings: TargetSettings, population: float, findings: Findings
+) -> list[TargetRow]:
+    if not isinstance(settings.targets, dict):
+        return _file_rows(tables, settings, population, findings) if "raw_targets" in tables else []
+    rows = []
+    for name, entries in settings.targets.items():
+        for key, entry in entries.items() or [("", np.nan)]:
+            if isinstance(entry, dict):
+                rows += [
+                    TargetRow(key, cell_text(level), value, domain=name) for level, value in entry.items()
+                ]
+            else:
+                rows.append(TargetRow(name, cell_text(key), entry))
+    return rows
 
 
 def _file_rows(
     tables: Mapping[str, pd.DataFrame], settings: TargetSettings, population: float, findings: Findings
-) -> list[tuple[str, str, float, bool]]:
+) -> list[TargetRow]:
     frame = tables["raw_targets"]
     by_key = {name_key(str(name)): name for name in frame.columns}
     named = {
@@ -97,13 +114,17 @@ def _file_rows(
             findings.problem("number-ambiguous", message, hint, TARGETS, amount, len(frame))
             return []
         values = found.spread(parsed.values, np.nan)
-    rows, name = [], ""
-    for given, level, value, text in zip(names, levels, values.tolist(), written, strict=True):
-        name = given or name  # People name the variable only on its first row.
+    column = by_key.get(name_key(settings.within)) if settings.within else None
+    domains = [""] * len(frame) if column is None else map(cell_text, frame[column].tolist())
+    rows, name, domain = [], "", ""
+    for given, level, value, text, where in zip(
+        names, levels, values.tolist(), written, domains, strict=True
+    ):
+        name, domain = given or name, where or domain  # People name each only on its first row.
         if not level and match_key(given) in TOTAL_ROWS:
             findings.change(TARGETS, given, "drop", "a row of totals", 1)
         elif level or text:
-            rows.append((name, level, value, amount != named["total"] or "%" in text))
+            rows.append(TargetRow(name, level, value, amount != named["total"] or "%" in text, domain))
     return rows
 
 
@@ -117,18 +138,18 @@ def _by_size(found: Distinct, margins: int, population: float) -> Notation | Non
     return fitting[0] if len(fitting) == 1 else None
 
 
-def _grouped(rows: list[tuple[str, str, float, bool]], findings: Findings) -> list[Margin]:
+def grouped(rows: list[TargetRow], findings: Findings, where: str = "") -> list[Margin]:
     margins: dict[str, Margin] = {}
     seen = set()
-    for name, level, value, is_share in rows:
+    for name, level, value, is_share, _ in rows:
         margin = margins.setdefault(name_key(name), Margin(name))
         margin.says_shares |= is_share
         if not (name and level):
             message, hint = "A row lacks its variable or its level.", "Fill it in, or remove the row."
         elif not 0 <= value < np.inf:
-            message, hint = f"The target for {level!r} is not a number of 0 or more.", "Correct it."
+            message, hint = f"The target for {level!r}{where} is not a number of 0 or more.", "Correct it."
         elif (name_key(name), match_key(level)) in seen:
-            message, hint = f"The level {level!r} has two targets.", "Keep one."
+            message, hint = f"The level {level!r}{where} has two targets.", "Keep one."
         else:
             seen.add((name_key(name), match_key(level)))
             margin.values[level] = Decimal(repr(value))
@@ -153,8 +174,8 @@ def _drop_total_row(margin: Margin, findings: Findings) -> None:
             findings.change(TARGETS, margin.name, "drop", "the row of its total", 1)
 
 
-def _reconcile(
-    margins: list[Margin], population: float | None, base_total: float, findings: Findings
+def reconcile(
+    margins: list[Margin], population: float | None, base_total: float, findings: Findings, where: str = ""
 ) -> None:
     """Turn shares into totals, and take up rounding so that all margins have one sum."""
     # Totals of 100 are percentages only where the population is plainly larger.
@@ -164,7 +185,7 @@ def _reconcile(
         if margin.sums_to(1) or (margin.sums_to(100) and (margin.says_shares or large)):
             margin.says_shares = True
         elif margin.says_shares or margin.total < 1:
-            message = f"Its shares add up to {margin.total.normalize():f}, not to 1 or 100%."
+            message = f"Its shares{where} add up to {margin.total.normalize():f}, not to 1 or 100%."
             findings.problem(
                 "targets-disagree", message, "Look for a missing or mistyped level.", TARGETS, margin.name
             )
@@ -177,7 +198,7 @@ def _reconcile(
     if any(abs(total - common) > slack for total in sums):
         listed = [f"{margin.name} {margin.total.normalize():,f}" for margin in totals]
         listed += [f"[rake] population {common.normalize():,f}"] if population else []
-        message = f"The margins add up to different totals: {'; '.join(listed)}."
+        message = f"The margins{where} add up to different totals: {'; '.join(listed)}."
         findings.problem("targets-disagree", message, "Correct them, or give the targets as shares.", TARGETS)
     for margin in margins:
         total = margin.total

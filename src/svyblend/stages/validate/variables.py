@@ -61,7 +61,7 @@ class Variables:
         return name if name in self._declared else self._spellings.get(name_key(name), name_key(name))
 
     def exists(self, name: str) -> bool:
-        return any(self._place(name, file) is not None for file in self.files)
+        return any(self.place(name, file) is not None for file in self.files)
 
     def required(self, name: str, role: str, samples: int, levelled: bool = False) -> Column:
         """A weighting variable, which the first so many samples must have."""
@@ -74,7 +74,7 @@ class Variables:
             if len(file) and gaps.all()
         ]
         for sample in lacking:
-            if self._place(name, sample) is None:
+            if self.place(name, sample) is None:
                 sample.require(
                     self._column_name(name, sample), "variable" if name in self._declared else role
                 )
@@ -86,7 +86,7 @@ class Variables:
     def require_anywhere(self, name: str, role: str) -> None:
         if not self.exists(name):
             hint = suggest(name, [found for sample in self.samples for found in sample.names])
-            self.findings.problem("column-absent", f"Neither file has this {role}.", hint, "study", name)
+            self.findings.problem("column-absent", f"No sample has this {role}.", hint, "study", name)
 
     def answered(self, name: str, levelled: bool = False) -> Column:
         """As the respondents gave it. With `levelled`, a number's values become levels."""
@@ -143,7 +143,7 @@ class Variables:
         rule = self._rule(name)
         return next((coding.column for coding in _codings(rule, sample) if coding.column), name)
 
-    def _place(self, name: str, sample: Sample) -> int | None:
+    def place(self, name: str, sample: Sample) -> int | None:
         place = sample.find(self._column_name(name, sample))
         return sample.find(name) if place is None and self._rule(name).bands else place
 
@@ -167,7 +167,7 @@ class Variables:
         return [sample.joined([next(parts) for _ in sample.files]) for sample in self.samples]
 
     def _source(self, name: str, sample: Sample) -> Source | None:
-        if (place := self._place(name, sample)) is None:
+        if (place := self.place(name, sample)) is None:
             return None
         labels = sample.labels(place)
         source = Source(name, sample, place, Labels(labels) if labels else NO_LABELS)

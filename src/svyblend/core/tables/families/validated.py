@@ -124,8 +124,8 @@ TABLES = (
     Table(
         "targets",
         "validate",
-        "Population totals; every margin has the same sum.",
-        {"margin": TEXT, "level": TEXT, "total": NON_NEGATIVE},
+        "Population totals; every margin has the same sum. Caps hold within the levels marked `domain`.",
+        {"margin": TEXT, "level": TEXT, "total": NON_NEGATIVE, "domain": FLAG},
         key=("margin", "level"),
         may_be_empty=True,
         relations=(

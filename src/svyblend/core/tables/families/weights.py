@@ -7,23 +7,31 @@ import numpy as np
 from svyblend.core.tables.cells import Cells
 from svyblend.core.tables.columns import NON_NEGATIVE, POSITIVE, TEXT, between
 from svyblend.core.tables.families.validated import margin_totals
-from svyblend.core.tables.relations import Relation, close, equals, refers, sums_to
+from svyblend.core.tables.relations import Relation, close, equals, includes, refers, sums_to
 from svyblend.core.tables.table import More, Table
 
 
 def _population(cells: Cells) -> float:
     if "targets" in cells.tables and len(targets := cells.table("targets")):
         return margin_totals(targets)[0]
-    return np.nansum(cells.table("respondents")["base_weight"])
+    return (
+        np.nansum(cells.table("respondents")["base_weight"]) or cells.table("reference_cells")["total"].sum()
+    )
 
 
-def _copied(column: str, table: str, *, probability: bool) -> Relation:
+def _copied(column: str, *tables: str, probability: bool) -> Relation:
+    """`tables` may hold the column, the latest first."""
+
     def holds(cells: Cells) -> Any:
-        if not (probability or cells.table("respondents").null("vendor").all()):
+        if not (
+            probability or cells.table("respondents").null("vendor").all() or "blend" not in cells.tables
+        ):
             return True  # A blend may share the pseudo-weights among the vendors anew.
-        return close(cells[column][cells.probability == probability], cells.table(table)[column])
+        latest = next((cells.table(name)[column] for name in tables if name in cells.tables), np.empty(0))
+        own = cells.probability == probability
+        return close(cells[column][own], latest).all() and cells.null(column)[~own].all()
 
-    return Relation("formula", column, f"equal that in {table}", holds, (table,))
+    return Relation("formula", column, "equal that after the sample's last adjustment", holds)
 
 
 def _ends_in_weights(cells: Cells) -> bool:
@@ -55,9 +63,40 @@ TABLES = (
         respondents="nonprobability",
     ),
     Table(
+        "raked_opt_in_weights",
+        "rake",
+        "The weights of an opt-in sample alone, raked.",
+        {"pseudo_weight": NON_NEGATIVE},
+        respondents="nonprobability",
+        relations=(sums_to("pseudo_weight", "the population", _population),),
+    ),
+    Table(
+        "trimmed_probability",
+        "trim",
+        "The probability sample's weights, trimmed.",
+        {"raked_weight": NON_NEGATIVE},
+        respondents="probability",
+        relations=(sums_to("raked_weight", "the population", _population),),
+    ),
+    Table(
+        "trimmed_nonprobability",
+        "trim_opt_in",
+        "The opt-in sample's weights, trimmed.",
+        {"pseudo_weight": NON_NEGATIVE},
+        respondents="nonprobability",
+    ),
+    Table(
+        "trimming_*",
+        "trim",
+        "A sample's design effect before and after trimming, and the cap as a multiple of its mean weight.",
+        {"measure": TEXT, "value": NON_NEGATIVE},
+        key=("measure",),
+        relations=(includes("measure", "design_effect_before", "design_effect", "rows_trimmed"),),
+    ),
+    Table(
         "weights",
         "composite",
-        "The weights at each stage; `weight` is the blend.",
+        "The weights at each stage; `weight` is the one to use.",
         {
             "base_weight": POSITIVE.or_null,
             "raked_weight": NON_NEGATIVE.or_null,
@@ -70,8 +109,14 @@ TABLES = (
             equals(
                 "base_weight", "that in respondents", lambda cells: cells.table("respondents")["base_weight"]
             ),
-            _copied("raked_weight", "raked_weights", probability=True),
-            _copied("pseudo_weight", "pseudo_weights", probability=False),
+            _copied("raked_weight", "trimmed_probability", "raked_weights", probability=True),
+            _copied(
+                "pseudo_weight",
+                "trimmed_nonprobability",
+                "raked_opt_in_weights",
+                "pseudo_weights",
+                probability=False,
+            ),
         ),
     ),
     Table(
