@@ -40,6 +40,7 @@ def mixed_study(method="auto", replicates=0, **sections):
     study = {
         "study": {"method": method, "seed": 7},
         "probability": {"weight": "base_weight", "strata": "stratum", "psu": "psu"},
+        "nonprobability": {},
         "covariates": MIXED_COVARIATES,
         "outcomes": {"smoker": "nominal", "hours_online": "numeric"},
         "rake": {"targets": ORACLES / "mixed_margins.csv"},
@@ -52,6 +53,7 @@ def numeric_study(method, **sections):
     study = {
         "study": {"method": method},
         "probability": {"weight": "base_weight"},
+        "nonprobability": {},
         "covariates": {f"x{number}": "numeric" for number in range(1, 8)},
         "outcomes": {"y": "nominal"},
         "variance": {"replicates": 0},
@@ -63,6 +65,7 @@ def small_study(covariates, method="matching", **sections):
     study = {
         "study": {"method": method},
         "probability": {"weight": "w"},
+        "nonprobability": {},
         "covariates": covariates,
         "variance": {"replicates": 0},
     }

@@ -47,6 +47,7 @@ def study(**sections):
     keys = {
         "study": {"method": "kw-main"},
         "probability": {"weight": "weight"},
+        "nonprobability": {},
         "covariates": {
             "sex": "nominal",
             "region": "nominal",

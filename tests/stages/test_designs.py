@@ -14,6 +14,10 @@ def without(study, *sections):
     return {name: keys for name, keys in study.items() if name not in sections}
 
 
+def probability_study(*arguments, **sections):
+    return without(mixed_study(*arguments, **sections), "nonprobability")
+
+
 def opt_in_study(method="auto", replicates=0, **sections):
     return without(mixed_study(method, replicates, **sections), "probability")
 
@@ -45,7 +49,7 @@ def delivered(result, frame):
 
 def test_a_probability_sample_alone_has_rs_weights_and_jackknife_errors():
     probability = pair("mixed")[0]
-    result = weigh(probability, None, mixed_study(replicates=200, variance={"method": "jackknife"}))
+    result = weigh(probability, None, probability_study(replicates=200, variance={"method": "jackknife"}))
     np.testing.assert_allclose(
         delivered(result, probability), oracle("expected_calibration")["raked"], rtol=1e-6
     )
@@ -61,7 +65,7 @@ def test_a_probability_sample_alone_has_rs_weights_and_jackknife_errors():
 
 def test_a_probability_sample_alone_needs_no_covariates_or_targets():
     probability = pair("mixed")[0]
-    result = weigh(probability, None, without(mixed_study(replicates=4), "covariates", "rake"))
+    result = weigh(probability, None, without(probability_study(replicates=4), "covariates", "rake"))
     np.testing.assert_allclose(delivered(result, probability), probability["base_weight"])
     assert overall(result, "hours_online")["se"] > 0
 
@@ -197,10 +201,10 @@ def test_trimming_reaches_the_stated_design_effect_and_keeps_the_margins():
     ("given", "study", "reason"),
     [
         ("", {}, "no sample"),
-        ("p", mixed_study("kw-main"), "kw-main needs an opt-in sample"),
-        ("p", mixed_study(composite={"cap": 3}), r"\[composite\] would be ignored"),
-        ("p", mixed_study(nonprobability={}), "names no file"),
-        ("p", mixed_study(rake={"margins": ["sex"]}), "the study has none"),
+        ("p", probability_study("kw-main"), "kw-main needs an opt-in sample"),
+        ("p", probability_study(composite={"cap": 3}), r"\[composite\] would be ignored"),
+        ("p", mixed_study(), "names no file"),
+        ("p", probability_study(rake={"margins": ["sex"]}), "the study has none"),
         ("n", {"covariates": MIXED_COVARIATES}, "needs something to be weighted to"),
         ("n", opt_in_study("kw-main"), "needs a reference with covariates"),
         ("nr", opt_in_study("matching"), "would keep their weight"),
