@@ -1,0 +1,1 @@
+"""Multilevel regression with poststratification, over both samples."""

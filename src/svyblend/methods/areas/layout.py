@@ -1,0 +1,68 @@
+"""What the area model knows of the respondents and of the population's cells."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from svyblend.methods.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A variable with levels, coded from 0 with no gaps."""
+
+    name: str
+    codes: Ints
+    size: int
+
+
+def crossing(factors: Sequence[Factor]) -> Factor:
+    """The combinations of levels that occur, numbered in the order of the factors' levels."""
+    codes, size = factors[0].codes, factors[0].size
+    for factor in factors[1:]:
+        codes, found = pd.factorize(codes.astype(np.int64) * factor.size + factor.codes, sort=True)
+        size = len(found)
+    return Factor(":".join(factor.name for factor in factors), codes, size)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Factors run over the *units*: the respondents, and after them the cells."""
+
+    by: Sequence[Factor]
+    """Their crossing is the groups to estimate."""
+    variables: Sequence[Factor]
+    predictors: dict[str, Floats]
+    """Named sets of numbers that describe the areas, each areas × numbers. A set's slopes share a variance."""
+    vendors: Ints
+    """For each respondent: its vendor, from 0, or -1 in the probability sample."""
+    clusters: Ints
+    """For each respondent: its PSU, or a number of its own."""
+    weights: Floats
+    """For each respondent: its weight in its own sample."""
+    totals: Floats
+    """For each cell: its population."""
+
+    @property
+    def count(self) -> int:
+        return len(self.weights)
+
+    @property
+    def areas(self) -> Factor:
+        """The factor of `by` with the most levels."""
+        return max(self.by, key=lambda factor: factor.size)
+
+    @cached_property
+    def groups(self) -> Factor:
+        return crossing(self.by)
+
+    def group_totals(self, cells: Floats) -> Floats:
+        return np.bincount(self.groups.codes[self.count :], cells, self.groups.size)
+
+
+def divide(numerators: Floats, denominators: Floats) -> Floats:
+    """0 where the denominator is 0."""
+    return numerators / np.where(denominators == 0, np.inf, denominators)

@@ -1,0 +1,177 @@
+"""The terms of the area model, their priors, and the model matrix that they make.
+
+Medians are on the logit scale, where 0.2 is five points at a share of a half.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+from scipy.special import chdtrc
+
+from svyblend.methods.areas.layout import Factor, Layout, crossing, divide
+from svyblend.methods.areas.matrix import AreaMatrix
+from svyblend.methods.areas.mixed_model import Prior
+from svyblend.methods.arrays import Floats, Ints
+from svyblend.methods.model_matrix import Block, intercept
+
+FIXED = Prior(5.0)
+VARIABLE = Prior(0.3, 1.0)
+AREA = Prior(0.2, 1.0)
+SLOPES = Prior(0.2, 1.0)
+"""Of the part of the areas' effects that a set of predictors explains."""
+INTERACTION = Prior(0.1, 0.8)
+DEPARTURE = Prior(0.12, 0.7)
+"""Of an opt-in sample's bias between demographic groups."""
+AREA_DEPARTURE = Prior(0.35, 0.7)
+"""Of its bias between areas, as a multiple of the areas' own standard deviation."""
+MANY_AREAS = 10
+"""Fewer areas say too little about their own spread to set the scale of a bias."""
+MAX_INTERACTIONS, MAX_INTERACTION_CELLS, INTERACTION_LEVEL = 6, 150, 0.01
+MAX_COMPONENTS = 20
+LOGITS_PER_SD = 2.0
+
+
+@dataclass(frozen=True)
+class Term:
+    """Effects that share a variance. Blocks run over the units; a local one's codes count within the area."""
+
+    name: str
+    blocks: Sequence[Block]
+    prior: Prior
+    local: bool = False
+    scaled_by: str | None = None
+    """The term whose standard deviation multiplies the prior's median."""
+    slopes: tuple[str, Floats] | None = None
+    """In place of blocks: a local term, and the areas' predictors of its effects."""
+    by_step: bool = False
+    """For an ordered answer: each step of the scale has its own effects."""
+
+
+def model_terms(layout: Layout, ordered: bool) -> list[Term]:
+    """The population's terms, then each opt-in departure from them, which is 0 in the population's cells."""
+    units, areas = len(layout.areas.codes), layout.areas
+    others = [factor for factor in layout.by if factor is not areas]
+    factors = [*others, *layout.variables]
+    levels = [Block(factor.codes, factor.size) for factor in factors]
+    predictors = {name: _standardised(values) for name, values in layout.predictors.items()}
+    terms = [Term("intercept", [intercept(units)], FIXED, by_step=ordered)]
+    terms += [Term(factor.name, [block], VARIABLE) for factor, block in zip(factors, levels, strict=True)]
+    terms += [Term(name, [], SLOPES, slopes=(areas.name, values)) for name, values in predictors.items()]
+    terms += [interaction(pair) for pair in combinations(others, 2)]
+    local = _local_terms(areas, others)
+    terms += local
+    if ordered:
+        terms += [Term("variables:step", levels, INTERACTION, by_step=True)] if levels else []
+        terms += [_departure(term, f"{term.name}:step", term.blocks, by_step=True) for term in local[:1]]
+
+    vendors = np.concatenate([layout.vendors, np.full(units - layout.count, -1)])
+    sources = {"opt-in": Block(np.where(vendors < 0, -1, 0), 1)} if vendors.max() >= 0 else {}
+    sources |= {"vendor": Block(vendors, vendors.max() + 1)} if vendors.max() > 0 else {}
+    for name, source in sources.items():
+        # With no probability sample, the intercept is the opt-in sample's own level.
+        if name == "vendor" or layout.vendors.min() < 0:
+            terms.append(Term(name, [source], VARIABLE if name == "vendor" else FIXED))
+            terms += [Term(f"{name}:step", [source], VARIABLE, by_step=True)] if ordered else []
+        terms += [Term(f"{name}:variables", [*map(source.crossed, levels)], DEPARTURE)] if levels else []
+        for title, values in predictors.items():
+            slopes = f"{name}:{areas.name}", values
+            terms.append(Term(f"{name}:{title}", [], AREA_DEPARTURE, scaled_by=title, slopes=slopes))
+        for term in local:
+            departure = _departure(term, f"{name}:{term.name}", [*map(source.crossed, term.blocks)])
+            few = replace(departure, prior=DEPARTURE, scaled_by=None)
+            terms.append(departure if areas.size >= MANY_AREAS else few)
+    return terms
+
+
+def _standardised(predictors: Floats) -> Floats:
+    """The leading principal components of the standardised predictors, with variances that sum to 1."""
+    centred = predictors - predictors.mean(axis=0)
+    left, sizes, _ = np.linalg.svd(divide(centred, centred.std(axis=0)), full_matrices=False)
+    components = (left * sizes)[:, :MAX_COMPONENTS]
+    # A component's sign is the library's choice, and would change the draws.
+    components *= np.sign(np.sin(np.arange(len(left)) + 1) @ components)
+    return divide(components, np.sqrt(components.var(axis=0).sum()))
+
+
+def _departure(term: Term, name: str, blocks: Sequence[Block], by_step: bool = False) -> Term:
+    return Term(name, blocks, AREA_DEPARTURE, local=True, scaled_by=term.name, by_step=by_step)
+
+
+def _local_terms(areas: Factor, others: Sequence[Factor]) -> list[Term]:
+    """The areas, their crossing with each other factor, and with all. One that splits no area is left out."""
+    terms = [Term(areas.name, [intercept(len(areas.codes))], AREA, local=True)]
+    for factors in [[factor] for factor in others] + ([list(others)] if len(others) > 1 else []):
+        crossed = crossing([areas, *factors])
+        first = np.full(areas.size, crossed.size)
+        np.minimum.at(first, areas.codes, crossed.codes)
+        if (within := crossed.codes - first[areas.codes]).any():
+            terms.append(Term(crossed.name, [Block(within, within.max() + 1)], INTERACTION, local=True))
+    return terms
+
+
+def interaction(pair: Sequence[Factor]) -> Term:
+    crossed = crossing(pair)
+    return Term(crossed.name, [Block(crossed.codes, crossed.size)], INTERACTION)
+
+
+def borne_interactions(layout: Layout, scores: Floats, information: Floats) -> list[Term]:
+    """The pairs of variables whose cells the main effects miss, by a score test on the respondents."""
+    others = [factor for factor in layout.by if factor is not layout.areas]
+    found = []
+    for place, first in enumerate(layout.variables):
+        for second in [*others, *layout.variables[:place]]:
+            if (size := first.size * second.size) > MAX_INTERACTION_CELLS:
+                continue
+            cells = first.codes[: layout.count] * second.size + second.codes[: layout.count]
+            sums, variances = (np.bincount(cells, values, size) for values in (scores, information))
+            seen = (variances > 0).reshape(first.size, second.size)
+            freedom = seen.sum() - seen.any(axis=0).sum() - seen.any(axis=1).sum() + 1
+            if freedom > 0 and (p := chdtrc(freedom, divide(sums**2, variances).sum())) < INTERACTION_LEVEL:
+                found.append((p, (second, first)))
+    return [interaction(pair) for _, pair in sorted(found, key=lambda entry: entry[0])[:MAX_INTERACTIONS]]
+
+
+def priors(terms: Sequence[Term], logistic: bool) -> list[Prior]:
+    """A linear model's standard deviations are multiples of the residual's."""
+    places = {term.name: place for place, term in enumerate(terms)}
+    return [
+        replace(term.prior, relative_to=places[term.scaled_by])
+        if term.scaled_by
+        else replace(term.prior, median=term.prior.median / (1 if logistic else LOGITS_PER_SD))
+        for term in terms
+    ]
+
+
+def model_matrix(
+    terms: Sequence[Term], areas: Factor, units: Ints, steps: Ints, loadings: Floats
+) -> tuple[AreaMatrix, Ints]:
+    """A row for each of these units at its step, and the term of each column.
+
+    `loadings` has a value for each step, which multiplies the effects that the steps share.
+    """
+    step = Block(steps, len(loadings))
+    shared = Block(np.zeros(len(units), np.int8), 1, loadings[steps])
+    blocks: dict[bool, list[Block]] = {False: [], True: []}
+    owners: dict[bool, list[int]] = {False: [], True: []}
+    for place, term in enumerate(terms):
+        for block in term.blocks:
+            rows = Block(
+                block.codes[units], block.width, None if block.values is None else block.values[units]
+            )
+            rows = rows if len(loadings) == 1 else rows.crossed(step if term.by_step else shared)
+            blocks[term.local].append(rows)
+            owners[term.local] += [place] * rows.width
+    local_owners = np.array([terms[place].name for place in owners[True]])
+    predictors = [np.empty((areas.size, len(local_owners), 0))]
+    for place, term in enumerate(terms):
+        if term.slopes:
+            predicted, values = term.slopes
+            for effect in np.eye(len(local_owners))[local_owners == predicted]:
+                predictors.append(effect[:, None] * values[:, None])
+                owners[False] += [place] * values.shape[1]
+    design = AreaMatrix.of(
+        blocks[False], blocks[True], areas.codes[units], np.concatenate(predictors, axis=2)
+    )
+    return design, np.concatenate([owners[False], np.tile(owners[True], areas.size)])
