@@ -1,12 +1,13 @@
 """The peers' environments, each installed on first use from PyPI with uv or conda-forge with micromamba."""
 
+import os
 import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-FOLDER = Path(__file__).with_name(".peers")
+FOLDER = Path(os.environ.get("BENCHMARK_PEERS") or Path(__file__).with_name(".peers")).absolute()
 
 
 class Unavailable(Exception):
@@ -26,7 +27,10 @@ ENVIRONMENTS = {
     "rimpy": Environment(("rimpy", "numpy", "polars"), conda=("python=3.12",)),
     "svy": Environment(("svy",)),
     "balance": Environment(("balance",)),
-    "r": Environment(conda=("r-base", "r-gbm", "r-partykit", "r-mboost"), program="Rscript"),
+    "gpboost": Environment(("gpboost", "pandas", "pyarrow")),
+    "r": Environment(
+        conda=("r-base", "r-gbm", "r-partykit", "r-mboost", "r-survey", "r-lme4"), program="Rscript"
+    ),
 }
 
 
