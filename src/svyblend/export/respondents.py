@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from svyblend.core.samples import Samples
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.core.variables import Variable, variables
@@ -21,7 +22,7 @@ WEIGHT_LABELS = {
     "base_weight": "Base weight (probability sample)",
     "raked_weight": "Raked weight (probability sample)",
     "pseudo_weight": "Pseudo-weight (nonprobability sample)",
-    "weight": "Final weight (both samples)",
+    "weight": "Final weight",
 }
 
 
@@ -49,7 +50,7 @@ def respondents(study: Study, tables: Tables, with_replicates: bool = True) -> R
         Field("source", pd.Categorical(table["source"]), "Sample"),
         Field("id", pd.Categorical.from_codes(*pd.factorize(table["id"])), "Id within the sample"),
     ]
-    used = set(tables["estimates"]["sample"])
+    used = set(tables["estimates"]["sample"]) if Samples.of(tables).blended else set()
     own_samples = [source for source in (PROBABILITY, NONPROBABILITY) if source in used]
     plan = tables["replicate_scales"] if with_replicates and "replicate_scales" in tables else None
     design = SurveyDesign(
@@ -64,13 +65,15 @@ def respondents(study: Study, tables: Tables, with_replicates: bool = True) -> R
 
 
 def _weights(tables: Tables, table: pd.DataFrame, design: SurveyDesign) -> Iterator[Field]:
-    count = int((table["source"] == PROBABILITY).sum())
+    samples = Samples.of(tables)
 
     def to_population(own: np.ndarray) -> np.ndarray:
-        return np.concatenate([own[:count], own[count:] * (own[:count].sum() / own[count:].sum())])
+        probability, opt_in = (own[sample.rows] for sample in samples)
+        return np.concatenate([probability, opt_in * (probability.sum() / opt_in.sum())])
 
     for name, label in WEIGHT_LABELS.items():
-        yield Field(name, table[name].to_numpy(np.float64), label)
+        if table[name].notna().any():
+            yield Field(name, table[name].to_numpy(np.float64), label)
     if design.own_samples:
         own = table["raked_weight"].fillna(table["pseudo_weight"]).to_numpy(np.float64)
         yield Field("own_weight", to_population(own), "Weight for one sample alone")
@@ -85,9 +88,7 @@ def _weights(tables: Tables, table: pd.DataFrame, design: SurveyDesign) -> Itera
 
 def _answers(study: Study, tables: Tables, taken: set[str]) -> list[Field]:
     """The files' columns. One that the study changed comes as the study used it, beside `_original`."""
-    samples = [
-        validated_sample(source, tables, getattr(study, source)) for source in (PROBABILITY, NONPROBABILITY)
-    ]
+    samples = [validated_sample(source, tables, section) for source, section in study.samples.items()]
     originals = stacked_columns(samples)
     prepared = _prepared(tables)
     spellings = {name_key(name): name for name in prepared}
@@ -99,7 +100,7 @@ def _answers(study: Study, tables: Tables, taken: set[str]) -> list[Field]:
                 fields.append(same)
                 continue
             fields.append(_as_used(name, variable, original.label, original.value_labels))
-        if original.name == "base_weight" == study.probability.weight:
+        if study.probability and original.name == "base_weight" == study.probability.weight:
             continue
         fields.append(replace(original, name=f"{original.name}_original") if variable else original)
     fields += [_as_used(name, variable, "", {}) for name, variable in prepared.items()]

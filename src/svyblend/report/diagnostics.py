@@ -12,6 +12,7 @@ from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY, definition
 from svyblend.report import charts
 from svyblend.report.blocks import Block, Chart, Section, column, listing, measures, text
+from svyblend.report.designs import is_blend, yardstick
 from svyblend.report.formats import absent, count, fixed, heading, percent, setting
 from svyblend.study.schema import Study
 
@@ -39,8 +40,7 @@ def balance_section(study: Study, tables: Tables) -> Section | None:
     marks = {
         "smd_before": ("Opt-in, unweighted", charts.GREY),
         "smd_after": ("Opt-in, weighted", charts.ORANGE),
-        "smd_blended": ("Blend", charts.BLUE),
-    }
+    } | ({"smd_blended": ("Blend", charts.BLUE)} if is_blend(study) else {})
 
     def draw(axes: Axes) -> None:
         rows = np.arange(len(shown))
@@ -48,15 +48,15 @@ def balance_section(study: Study, tables: Tables) -> Section | None:
             axes.axvspan(-limit, limit, color=charts.BAND, alpha=0.6, linewidth=0)
         axes.axvline(0, color=charts.GREY, linewidth=0.8)
         axes.hlines(rows, shown["smd_before"], shown["smd_after"], color=charts.GREY, linewidth=1)
-        for (name, (_, colour)), size in zip(marks.items(), (7, 10, 5.5), strict=True):
+        for (name, (_, colour)), size in zip(marks.items(), (7, 10, 5.5), strict=False):
             axes.plot(shown[name], rows, "o", color=colour, markersize=size)
 
     chart = charts.row_chart(
         draw, len(shown), "Standardised difference", width=320, legend=dict(marks.values())
     )
-    titles = zip(("Before", "After", "Blend"), marks, strict=True)
+    titles = zip(("Before", "After", "Blend"), marks, strict=False)
     columns = [text("Covariate", "variable"), LEVEL, *(column(title, name, fixed) for title, name in titles)]
-    lead = "How far each covariate is from the raked probability sample, in standard deviations."
+    lead = f"How far each covariate is from the weighted {yardstick(study)}, in standard deviations."
     if study.checks.balance.warn:
         lead += " The band marks the warning level."
     return Section("Balance", lead, [listing(balance, columns, most=most, order="worst", chart=chart)])
@@ -78,13 +78,13 @@ def overlap_section(study: Study, tables: Tables) -> Section | None:
         axes.set_xlabel("Fitted chance of being in the opt-in sample")
 
     legend = {
-        "Probability": charts.BLUE,
+        yardstick(study).split()[0].capitalize(): charts.BLUE,
         "Opt-in, unweighted": charts.GREY,
         "Opt-in, weighted": charts.ORANGE,
     }
     lead = (
         "The share of each sample by propensity. Once weighted, the opt-in sample should follow the "
-        "probability sample; where it has nobody, no weight can help."
+        f"{yardstick(study)}; where it has nobody, no weight can help."
     )
     chart = charts.chart(draw, "Histograms of the propensities", height=222, legend=legend)
     return Section("Overlap", lead, [chart])
@@ -112,9 +112,12 @@ def _weight_histograms(distribution: pd.DataFrame, stages: pd.DataFrame) -> Char
 def weights_section(study: Study, tables: Tables) -> Section | None:
     if "design_effects" not in tables:
         return None
-    stages = tables["design_effects"]
+    stages, names = tables["design_effects"], dict[str, str]()
+    if not is_blend(study):
+        # One sample's own weights are those that are delivered.
+        stages, names = stages[stages["stage"] != "blend"], {"raked": "Final", "pseudo": "Final"}
     columns = [
-        column("Weights", "stage", heading, "text"),
+        column("Weights", "stage", lambda stage: names.get(stage) or heading(stage), "text"),
         column("Sample", "source", source_label, "text"),
         column("n", "n", count),
         column("Total", "total", count),
@@ -146,11 +149,13 @@ def margins_section(study: Study, tables: Tables) -> Section | None:
         ),
         column("Blend's error", "blended_error", lambda error: percent(error, 1)),
     ]
-    lead = "Weighted totals against the population's. " + (
-        "The blend must meet them."
-        if fit["required"].all()
-        else "The raked probability sample meets them; this method does not hold the blend to them."
-    )
+    lead = "Weighted totals against the population's. "
+    if not is_blend(study):
+        columns, lead = columns[:-2], lead + "The weights must meet them."
+    elif fit["required"].all():
+        lead += "The blend must meet them."
+    else:
+        lead += "The raked probability sample meets them; this method does not hold the blend to them."
     fit = largest_first(fit, "blended_error") if len(fit) > most else fit
     return Section("Margins", lead, [listing(fit, columns, most=most, order="worst")])
 
@@ -159,9 +164,7 @@ def coverage_section(study: Study, tables: Tables) -> Section | None:
     if "pseudo_weight_summary" not in tables or tables["pseudo_weight_summary"].empty:
         return None
     title = "Matching and coverage" if "matches" in tables else "Coverage"
-    lead = (
-        "A probability respondent is uncovered when no opt-in respondent is near; shares are of the weight."
-    )
+    lead = f"A row of the {yardstick(study)} is uncovered when no opt-in respondent is near; shares are of the weight."
     if "matches" in tables:
         lead += " An unmatched one is nobody's donor, which alone is no sign of poor coverage."
     return Section(title, lead, [measures(tables["pseudo_weight_summary"])])
@@ -183,7 +186,7 @@ def ranking_section(study: Study, tables: Tables) -> Section | None:
     chart = charts.row_chart(draw, len(shown), "Share of total gain", width=320, legend=legend)
     columns = [text("Covariate", "variable"), column("Gain", "gain", percent), column("Kept", "selected")]
     lead = (
-        "The covariates by how well they tell the two samples apart, according to XGBoost. "
+        f"The covariates by how well they tell the opt-in sample from the {yardstick(study)}, according to XGBoost. "
         f"{ranking['selected'].sum():,} of {len(ranking):,} were kept."
     )
     return Section("Feature ranking", lead, [listing(ranking, columns, most=len(shown), chart=chart)])

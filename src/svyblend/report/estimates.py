@@ -23,6 +23,7 @@ from svyblend.report.blocks import (
     measures,
     text,
 )
+from svyblend.report.designs import is_blend
 from svyblend.report.formats import ABSENT, absent, count, digits_for, fixed, percent
 from svyblend.study.schema import Study
 
@@ -77,9 +78,10 @@ def _estimates(frame: pd.DataFrame, study: Study, labels: list[Column], **option
         *labels,
         Column("Estimate", _estimate, "key"),
         *_precision(frame, study),
-        _value("Probability only", "probability_estimate", unit="%"),
-        *([_value("SE", "probability_se")] if frame["probability_se"].notna().any() else []),
     ]
+    if is_blend(study):
+        columns.append(_value("Probability only", "probability_estimate", unit="%"))
+        columns += [_value("SE", "probability_se")] if frame["probability_se"].notna().any() else []
     shown = frame.head(MAX_ESTIMATES)
     notes = {
         "† Too unreliable to publish.": shown["unreliable"].any(),
@@ -119,7 +121,8 @@ def _interval_chart(frame: pd.DataFrame) -> Chart | None:
 def estimates_section(study: Study, tables: Tables) -> Section | None:
     if "estimates" not in tables or tables["estimates"].empty:
         return None
-    lead = "The blend beside the probability sample alone. Shares are percentages; SE is the standard error."
+    lead = "The blend beside the probability sample alone. " * is_blend(study)
+    lead += "Shares are percentages; SE is the standard error."
     return Section("Estimates", lead, [*_estimate_blocks(study, tables), *_further_blocks(study, tables)])
 
 
@@ -127,7 +130,7 @@ def _estimate_blocks(study: Study, tables: Tables) -> Iterator[Block]:
     estimates = tables["estimates"]
     overall = estimates[estimates["by"].isna()]
     first, rest = overall.iloc[:MAX_ROWS], overall.iloc[MAX_ROWS:]
-    yield _estimates(first, study, OUTCOME, chart=_interval_chart(first))
+    yield _estimates(first, study, OUTCOME, chart=_interval_chart(first) if is_blend(study) else None)
     if len(rest):
         yield _estimates(rest, study, OUTCOME, title="More outcomes", folded=True)
     names = estimates["by"].dropna().unique()

@@ -10,6 +10,7 @@ from svyblend.core.stage import Tables
 from svyblend.disclosure.public import PublicTables
 from svyblend.report import diagnostics
 from svyblend.report.blocks import Block, Facts, Section, column, listing, text
+from svyblend.report.designs import subtitle
 from svyblend.report.estimates import domains_section, estimates_section, gains_section
 from svyblend.report.formats import as_set, heading, plain
 from svyblend.report.page import render_page
@@ -58,8 +59,7 @@ def render_notebook_summary(study: Study, tables: Tables) -> str:
 
 
 def _page(study: Study, tables: Tables, sections: list[Section | None]) -> str:
-    subtitle = f"A probability sample and an opt-in sample, blended by the method {study.study.method}"
-    return render_page("Weighting report", study.study.name, subtitle, sections, run_verdict(tables))
+    return render_page("Weighting report", study.study.name, subtitle(study), sections, run_verdict(tables))
 
 
 def _checks_section(study: Study, tables: Tables) -> Section:

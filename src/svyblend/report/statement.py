@@ -5,8 +5,16 @@ from collections.abc import Iterator
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY
 from svyblend.report.blocks import Paragraph, Section
+from svyblend.report.designs import (
+    BIAS_LEFT_OUT,
+    is_blend,
+    reference_sentences,
+    trimming_sentences,
+    yardstick,
+)
 from svyblend.report.formats import count, counted, fixed, series, setting
 from svyblend.report.verdict import sample_sizes
+from svyblend.study.designs import has_pseudo_weights
 from svyblend.study.schema import Study
 from svyblend.study.stages import Limits
 from svyblend.study.statement import SampleDisclosure
@@ -14,14 +22,14 @@ from svyblend.study.statement import SampleDisclosure
 # A kind that is not listed here is named as the study names it.
 PSEUDO_WEIGHTS = {
     "calibrated-kernel": "kernel weighting on a logistic propensity model, then calibration to the "
-    "probability sample's means of the covariates and of the outcomes as predicted from them",
+    "{yardstick}'s means of the covariates and of the outcomes as predicted from them",
     "matching": "matching each to the nearest probability respondent by Gower distance and sharing that "
     "donor's weight among its recipients",
-    "kernel": "kernel weighting, which shares each probability respondent's weight among the opt-in "
+    "kernel": "kernel weighting, which shares the weight of each row of the {yardstick} among the opt-in "
     "respondents with similar propensities",
     "inverse-odds": "the inverse odds of their propensity to be in the opt-in sample",
     "inverse-probability": "the inverse of their propensity to be in the opt-in sample",
-    "subclasses": "sharing the probability sample's weight equally within classes of propensity",
+    "subclasses": "sharing the {yardstick}'s weight equally within classes of propensity",
 }
 COMPOSITES = {
     "adaptive": "adaptively: the opt-in sample counts for less where the outcomes show it to be biased",
@@ -69,7 +77,7 @@ def statement_section(study: Study, tables: Tables) -> Section:
         "Data processing": _processing(study, tables),
         "Weighting": _weighting(study, tables),
         "Precision": _precision(study, tables),
-        "Limitations": _limitations(tables),
+        "Limitations": _limitations(study, tables),
         "Not stated": _missing(study),
     }
     paragraphs = [Paragraph(text, title) for title, part in parts.items() if (text := " ".join(part))]
@@ -89,6 +97,8 @@ def _fieldwork(given: SampleDisclosure) -> Iterator[str]:
 
 
 def _probability_sample(study: Study, size: int) -> Iterator[str]:
+    if not study.probability:
+        return
     design = [
         word
         for word, key in (("stratified", study.probability.strata), ("clustered", study.probability.psu))
@@ -100,9 +110,11 @@ def _probability_sample(study: Study, size: int) -> Iterator[str]:
 
 
 def _opt_in_sample(study: Study, size: int) -> Iterator[str]:
+    if not study.nonprobability:
+        return
     yield f"{size:,} respondents come from a nonprobability sample; their chances of selection are unknown."
-    if study.nonprobability.vendor:
-        yield "Each vendor's respondents were weighted and judged apart."
+    if study.nonprobability.vendor and has_pseudo_weights(study):
+        yield f"Each vendor's respondents were weighted{' and judged' * is_blend(study)} apart."
     yield from _fieldwork(study.disclosure.nonprobability)
 
 
@@ -123,20 +135,38 @@ def _limits(limits: Limits, whose: str) -> Iterator[str]:
 
 
 def _weighting(study: Study, tables: Tables) -> Iterator[str]:
+    steps = [
+        _raking(study, tables),
+        _pseudo_weighting(study, tables) if has_pseudo_weights(study) else iter(()),
+    ]
+    for sentences in steps if study.probability else steps[::-1]:
+        yield from sentences
+    yield from reference_sentences(study, tables)
+    yield from trimming_sentences(tables)
+    if is_blend(study):
+        yield from _blending(study, tables)
+    method = f"the method {study.study.method} and " * has_pseudo_weights(study)
+    yield f"The software was svyblend, with {method}the seed {study.study.seed}."
+
+
+def _raking(study: Study, tables: Tables) -> Iterator[str]:
+    whose = "The probability sample's base weights" if study.probability else "The opt-in sample's weights"
     if "margin_fit" in tables and len(fit := tables["margin_fit"]):
-        yield (
-            f"The probability sample's base weights were {CALIBRATIONS[study.rake.distance]} to population "
-            f"totals for {series(fit['margin'].unique(), 30)}."
-        )
+        margins = series(fit["margin"].unique(), 30)
+        yield f"{whose} were {CALIBRATIONS[study.rake.distance]} to population totals for {margins}."
         yield from _stated({"Source of the totals": study.disclosure.target_source})
     else:
-        yield "The probability sample's base weights were not adjusted to population totals."
-    yield from _limits(study.rake, "The weights")
+        yield f"{whose} were not adjusted to population totals."
+    yield from _limits(
+        study.rake, f"Within each {study.rake.within}, they" if study.rake.within else "The weights"
+    )
 
+
+def _pseudo_weighting(study: Study, tables: Tables) -> Iterator[str]:
     ranking, settings = tables["feature_ranking"], study.pseudo_weights
     kept = ranking.loc[ranking["selected"], "variable"]
     how = PSEUDO_WEIGHTS.get(settings.kind, f"the method {settings.kind}")
-    yield f"Opt-in respondents were weighted by {how}."
+    yield f"Opt-in respondents were weighted by {how.format(yardstick=yardstick(study))}."
     if (classifier := getattr(settings, "classifier", None)) is not None:
         yield f"Propensities came from the classifier {type(classifier).__name__}."
     elif model := getattr(settings, "model", None):
@@ -148,6 +178,8 @@ def _weighting(study: Study, tables: Tables) -> Iterator[str]:
         f", chosen from {len(ranking):,} by XGBoost." if len(kept) < len(ranking) else "."
     )
 
+
+def _blending(study: Study, tables: Tables) -> Iterator[str]:
     composite = study.composite
     if (share := getattr(composite, "probability_share", None)) is not None:
         yield f"The two samples were combined with the probability sample's share set to {share:g}."
@@ -157,7 +189,6 @@ def _weighting(study: Study, tables: Tables) -> Iterator[str]:
     if "margin_fit" in tables and tables["margin_fit"]["required"].any():
         yield "The blend was calibrated to the population totals."
     yield from _limits(composite, "The blended weights")
-    yield f"The software was svyblend, with the method {study.study.method} and the seed {study.study.seed}."
 
 
 def _precision(study: Study, tables: Tables) -> Iterator[str]:
@@ -173,9 +204,10 @@ def _precision(study: Study, tables: Tables) -> Iterator[str]:
     kind = {"supplied": "supplied with the probability sample", "jackknife": "from the stratified jackknife"}
     yield (
         f"Standard errors come from {counted(len(scales), 'replicate')} "
-        f"{kind.get(study.variance.method, 'from the bootstrap')}, which resample both samples and repeat "
-        "the weighting, with any matches and tuning held fixed. They include the design effect of weighting"
-        f"{' and of clustering' if study.probability.psu else ''}. Intervals are at the "
+        f"{kind.get(study.variance.method, 'from the bootstrap')}, which resample "
+        f"{'both samples' if is_blend(study) else 'the sample'} and repeat the weighting"
+        f"{', with any matches and tuning held fixed' * has_pseudo_weights(study)}. They include the design "
+        f"effect of weighting{' and of clustering' if study.probability and study.probability.psu else ''}. Intervals are at the "
         f"{100 * study.estimates.confidence:g}% level, on {count(scales['degrees_of_freedom'].iloc[0])} "
         "degrees of freedom."
     )
@@ -186,15 +218,19 @@ def _precision(study: Study, tables: Tables) -> Iterator[str]:
             widest = f"±{100 * widths.max():.1f} percentage points"
             yield f"For the whole population, the largest margin of error of a share is {widest}."
             yield "Those of groups are larger."
+    if not study.nonprobability:
+        return
     yield (
-        "Because part of the sample is opt-in, these are model-based measures of precision. They assume that "
+        f"Because {'part of ' * is_blend(study)}the sample is opt-in, these are model-based measures of precision. They assume that "
         "the opt-in respondents were drawn independently and that, after weighting, they answer as the "
         "population would; bias that remains is not counted."
     )
 
 
-def _limitations(tables: Tables) -> Iterator[str]:
-    if "estimates" in tables:
+def _limitations(study: Study, tables: Tables) -> Iterator[str]:
+    if not study.probability:
+        yield BIAS_LEFT_OUT
+    elif "estimates" in tables:
         estimates = tables["estimates"]
         if len(alone := estimates.loc[estimates["sample"] == NONPROBABILITY, "outcome"].unique()):
             yield f"Only the opt-in sample was asked {series(alone)}, so bias there cannot be checked."
@@ -207,8 +243,9 @@ def _limitations(tables: Tables) -> Iterator[str]:
 def _missing(study: Study) -> Iterator[str]:
     given = study.disclosure.model_dump()
     for sample in ("probability", "nonprobability"):
-        given |= {f"{sample}.{key}": value for key, value in given.pop(sample).items()}
-    if study.rake.targets is None:
+        own = given.pop(sample)
+        given |= {f"{sample}.{key}": value for key, value in own.items() if sample in study.samples}
+    if not (study.rake.targets or study.rake.margins):
         del given["target_source"]
     if missing := [key for key, value in given.items() if not value]:
         yield (

@@ -64,7 +64,11 @@ def check(
 def _print_plan(plan: "Plan") -> None:
     sizes = plan.tables["respondents"]["source"].value_counts()
     say("No problems found.", "bold green")
-    say(f"{sizes['probability']:,} probability and {sizes['nonprobability']:,} opt-in respondents.")
+    names = {"probability": "probability", "nonprobability": "opt-in"}
+    say(
+        " and ".join(f"{sizes[role]:,} {name}" for role, name in names.items() if sizes[role])
+        + " respondents."
+    )
     if len(changes := plan.tables["preparation"]):
         rows = changes.astype(object).fillna("").itertuples(index=False)
         print_table([name.capitalize() for name in changes], rows, title="Changes made to the data", left=4)

@@ -5,10 +5,12 @@ import pandas as pd
 from svyblend.cli.output import print_table, say
 from svyblend.core.tables import NONPROBABILITY
 from svyblend.disclosure.public import PublicTables
+from svyblend.report.designs import is_blend
 from svyblend.report.estimates import in_units, level_label
 from svyblend.report.formats import ABSENT
 from svyblend.report.vendors import VENDOR_COLUMNS, vendor_summary
 from svyblend.report.verdict import run_verdict
+from svyblend.study.designs import has_pseudo_weights
 from svyblend.study.schema import load_study
 from svyblend.warehouse.runs.finding import PUBLISHED, WAREHOUSE, Run
 
@@ -29,13 +31,15 @@ def with_error(row: dict, estimate: str, error: str) -> str:
 
 def print_summary(run: Run) -> None:
     with run.tables() as stored:
-        tables = PublicTables(load_study(run.manifest.study), stored)
+        tables = PublicTables(study := load_study(run.manifest.study), stored)
         verdict, rows = run_verdict(tables), headline_rows(tables["estimates"])
         vendors = vendor_summary(tables).head(MAX_ESTIMATES).to_dict("records")
     if shown := rows[:MAX_ESTIMATES]:
         errors = ", with standard errors" if any(pd.notna(row["se"]) for row in shown) else ""
+        titles = ["Outcome", "Answer", *(["Blend", "Probability only"] if is_blend(study) else ["Estimate"])]
+        method = f" by the method {run.manifest.method}" * has_pseudo_weights(study)
         print_table(
-            ["Outcome", "Answer", "Blend", "Probability only"],
+            titles,
             (
                 [
                     row["outcome"],
@@ -44,10 +48,10 @@ def print_summary(run: Run) -> None:
                     "opt-in only"
                     if row["sample"] == NONPROBABILITY
                     else with_error(row, "probability_estimate", "probability_se"),
-                ]
+                ][: len(titles)]
                 for row in shown
             ),
-            title=f"{run.manifest.study_name}: estimates by the method {run.manifest.method}{errors}",
+            title=f"{run.manifest.study_name}: estimates{method}{errors}",
             left=2,
         )
     if len(rows) > len(shown):
