@@ -207,8 +207,9 @@ def _precision(study: Study, tables: Tables) -> Iterator[str]:
         f"{kind.get(study.variance.method, 'from the bootstrap')}, which resample "
         f"{'both samples' if is_blend(study) else 'the sample'} and repeat the weighting"
         f"{', with any matches and tuning held fixed' * has_pseudo_weights(study)}. They include the design "
-        f"effect of weighting{' and of clustering' if study.probability and study.probability.psu else ''}. Intervals are at the "
-        f"{100 * study.estimates.confidence:g}% level, on {count(scales['degrees_of_freedom'].iloc[0])} "
+        f"effect of weighting{' and of clustering' if study.probability and study.probability.psu else ''}. "
+        f"Intervals are at the {100 * study.estimates.confidence:g}% level, "
+        f"on {count(scales['degrees_of_freedom'].iloc[0])} "
         "degrees of freedom."
     )
     if "estimates" in tables:
@@ -221,9 +222,9 @@ def _precision(study: Study, tables: Tables) -> Iterator[str]:
     if not study.nonprobability:
         return
     yield (
-        f"Because {'part of ' * is_blend(study)}the sample is opt-in, these are model-based measures of precision. They assume that "
-        "the opt-in respondents were drawn independently and that, after weighting, they answer as the "
-        "population would; bias that remains is not counted."
+        f"Because {'part of ' * is_blend(study)}the sample is opt-in, these are model-based measures of precision. "
+        "They assume that the opt-in respondents were drawn independently and that, after weighting, they "
+        "answer as the population would; bias that remains is not counted."
     )
 
 
