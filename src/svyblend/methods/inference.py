@@ -1,24 +1,32 @@
-"""Standard errors from replicates, and intervals from standard errors."""
+"""Standard errors from replicates, and intervals and tests from standard errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import fdtrc, ndtri, stdtr, stdtrit
 
 from svyblend.methods.arrays import Floats
 
 
 @dataclass(frozen=True)
 class Inference:
-    """Statistics come with the full sample first on their last axis, and then the replicates."""
+    """Statistics come with the full sample first on their last axis, and then the replicates.
+
+    The covariance is the sum of scale × (replicate − estimate)(replicate − estimate)ᵀ.
+    """
 
     scales: Floats
-    degrees_of_freedom: float
+    degrees_of_freedom: float | Floats
+    """One number, or one for each statistic."""
     confidence: float
 
-    @property
-    def critical(self) -> float:
-        return float(stdtrit(self.degrees_of_freedom, (1 + self.confidence) / 2))
+    def on(self, degrees_of_freedom: float | Floats) -> "Inference":
+        return replace(self, degrees_of_freedom=degrees_of_freedom)
+
+    @cached_property
+    def critical(self) -> Floats:
+        return t_quantiles(self.degrees_of_freedom, (1 + self.confidence) / 2)
 
     def errors(self, statistics: Floats) -> Floats:
         """NaN without replicates, or where a replicate leaves the statistic undefined."""
@@ -26,10 +34,14 @@ class Inference:
             return np.full(statistics.shape[:-1], np.nan)
         return np.sqrt((statistics[..., 1:] - statistics[..., :1]) ** 2 @ self.scales)
 
+    def covariance(self, statistics: Floats) -> Floats:
+        """Of the statistics along the last axis but one."""
+        deviations = (statistics[..., 1:] - statistics[..., :1]) * np.sqrt(self.scales)
+        return deviations @ deviations.swapaxes(-1, -2) + (0 if len(self.scales) else np.nan)
+
     def contrast_errors(self, statistics: Floats) -> Floats:
         """The errors of the differences between all pairs along the last axis but one."""
-        deviations = (statistics[..., 1:] - statistics[..., :1]) * np.sqrt(self.scales)
-        covariances = deviations @ deviations.swapaxes(-1, -2) + (0 if len(self.scales) else np.nan)
+        covariances = self.covariance(statistics)
         variances = np.diagonal(covariances, axis1=-2, axis2=-1)
         return np.sqrt(np.maximum(variances[..., :, None] + variances[..., None, :] - 2 * covariances, 0))
 
@@ -56,3 +68,36 @@ class Inference:
         """The normal score with the p-value of the largest of so many t scores, by Šidák's rule."""
         chance = -np.expm1(comparisons * np.log1p(-min(float(self.p_values(np.array(score))), 1 - 1e-16)))
         return float(abs(ndtri(max(chance, 1e-300) / 2)))
+
+    def wald_test(self, statistics: Floats) -> tuple[float, float, float]:
+        """That q statistics are all zero: F, its second degrees of freedom, and the p-value.
+
+        With W = bᵀV⁻¹b on d degrees of freedom, F = W (d − q + 1) / (d q) is on q and d − q + 1 (Korn and
+        Graubard, 1990). It allows for the noise in V.
+        """
+        count, covariance, freedom = (
+            len(statistics),
+            self.covariance(statistics),
+            float(self.degrees_of_freedom),
+        )
+        errors, left = np.sqrt(np.diagonal(covariance)), freedom - count + 1
+        if left < 1 or not (errors > 0).all():
+            return np.nan, np.nan, np.nan
+        scores = statistics[:, 0] / errors
+        wald = scores @ np.linalg.pinv(covariance / np.outer(errors, errors), hermitian=True) @ scores
+        ratio = float(wald * left / (freedom * count))
+        return ratio, left, float(fdtrc(count, left, ratio))
+
+
+def t_quantiles(degrees_of_freedom: float | Floats, share: float) -> Floats:
+    """Each distinct number of degrees of freedom is worked out once."""
+    distinct, places = np.unique(degrees_of_freedom, return_inverse=True)
+    return stdtrit(distinct, share)[places].reshape(np.shape(degrees_of_freedom))
+
+
+def satterthwaite(variances: tuple[Floats, Floats], freedoms: tuple[Floats, Floats]) -> Floats:
+    """The whole degrees of freedom of a sum of two variances: (v₁ + v₂)² / (v₁²/d₁ + v₂²/d₂)."""
+    (first, second), (first_freedom, second_freedom) = variances, freedoms
+    with np.errstate(divide="ignore", invalid="ignore"):
+        found = (first + second) ** 2 / (first**2 / first_freedom + second**2 / second_freedom)
+    return np.fmax(np.floor(found + 1e-9), np.minimum(first_freedom, second_freedom))

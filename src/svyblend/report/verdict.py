@@ -64,8 +64,10 @@ def _measured_gains(tables: Tables) -> pd.DataFrame:
 def _bought(tables: Tables, gains: pd.DataFrame, *, departs: bool) -> Iterator[str]:
     if "gains" not in tables or tables["gains"].empty:
         yield "No outcome was asked in both samples, so the opt-in sample's bias and gain cannot be measured."
-    elif gains.empty:
+    elif tables["gains"]["se"].isna().all():
         yield "Without standard errors, what the opt-in sample added cannot be measured."
+    elif gains.empty:
+        yield "No outcome varies enough in the probability sample to measure what the opt-in sample added."
     else:
 
         def change(row: pd.Series) -> str:

@@ -1,0 +1,31 @@
+"""What an interval says about the opt-in sample's bias."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from svyblend.core.stage import Tables
+from svyblend.methods.arrays import Flags, Ints
+
+NO_BIAS, PROTECTED, ALLOWED_FOR, LEFT_OUT = BIAS_MARKS = ("none", "protected", "allowed for", "left out")
+BIAS_INPUTS = ("protection", "outcome_shares")
+
+
+def bias_marks(tables: Tables, names: Sequence[str], samples: Ints, checked: Flags) -> np.ndarray:
+    """For questions × columns. `samples` are places in `WEIGHTINGS`, and `checked` marks the cells that hold
+    probability respondents, without whom nothing protects a blend."""
+    protected, allowed = set(), set()
+    if "protection" in tables:
+        table = tables["protection"]
+        protected, allowed = (
+            set(table["variable"][rows]) for rows in (table["protected"], table["bias_sd"].notna())
+        )
+    elif "outcome_shares" in tables:
+        protected = set(tables["outcome_shares"]["outcome"])
+    is_protected, is_allowed = (
+        np.array([name in known for name in names])[:, None] for known in (protected, allowed)
+    )
+    places = np.choose(
+        samples.clip(0), [np.where(is_protected & checked, 1, 3), 0, np.where(is_allowed, 2, 3)]
+    )
+    return np.array(BIAS_MARKS, object)[places]

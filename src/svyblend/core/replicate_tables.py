@@ -1,0 +1,21 @@
+"""Reading the replicate weights, which are stored in chunks."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from svyblend.core.stage import Tables
+from svyblend.core.tables import ROW_KEY
+from svyblend.core.variables import keyed
+
+
+def replicate_chunks(tables: Tables, family: str) -> Iterator[pd.DataFrame]:
+    """The replicate columns of `replicate_weights` or `replicate_sample_weights`, a chunk at a time."""
+    if "replicate_scales" in tables:
+        for chunk in dict.fromkeys(tables["replicate_scales"]["chunk"]):
+            yield tables[f"{family}_{chunk}"].iloc[:, len(ROW_KEY) :]
+
+
+def joined_replicates(tables: Tables, family: str) -> pd.DataFrame:
+    """One table of all the chunks, with source and id."""
+    return pd.concat([keyed(tables, slice(None)), *replicate_chunks(tables, family)], axis=1)
