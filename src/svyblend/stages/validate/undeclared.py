@@ -117,7 +117,8 @@ class FileCoding:
         return [label for code, label in pairs if not negative_only or code.startswith("-")]
 
     def is_quantity(self) -> bool:
-        if self.is_ordered or any(each is None for each in (found := list(self._numbers()))):
+        found = list(self._numbers())
+        if self.is_ordered or any(each is None for each in found):
             return False
         numbers = np.unique(np.concatenate([np.empty(0), *found]))
         labelled = np.isin(
