@@ -47,7 +47,7 @@ def beside_stand_ins(tables: Tables) -> Outputs:
     )
     stacked = dict(tables)
     for name, table in tables.items():
-        if tuple(table.columns[:2]) == ROW_KEY and len(table) == opt_in:
+        if tuple(table.columns[:2]) == ROW_KEY and len(table) == opt_in and not name.startswith("reference_"):
             stacked[name] = (
                 table.reindex(range(-count, opt_in)).reset_index(drop=True).assign(source=sources, id=ids)
             )
