@@ -56,6 +56,18 @@ class Sample:
             return Clusters.of(_merged(strata, clusters.psus), clusters.psus)
         return clusters
 
+    def labels(self) -> Ints:
+        """For each row, a hash of what it is resampled by: its stratum and PSU, or else its id."""
+        psus = self._codes("psu")[0]
+        if self.role == NONPROBABILITY or not (psus >= 0).any():
+            return self._hashed(self.respondents["id"].array[self.rows].to_numpy(object))
+        (strata, stratum_names), psu_names = self._codes("stratum"), self._codes("psu")[1]
+        stratum_hashes = self._hashed(np.array([*stratum_names, ""], object))[strata]
+        return 3 * stratum_hashes + self._hashed(np.array(psu_names, object))[psus]
+
+    def _hashed(self, texts: np.ndarray) -> Ints:
+        return pd.util.hash_array(texts, hash_key=f"{self.role:16}", categorize=False)
+
     def _codes(self, column: str) -> tuple[Ints, list[str]]:
         values = self.respondents[column].astype("category").cat
         return values.codes.to_numpy(np.int64)[self.rows], [*map(str, values.categories)]

@@ -7,10 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from svyblend.methods.arrays import Flags, Floats, Ints, compiled
+from svyblend.methods.arrays import Flags, Floats, Ints, compiled, inlined
 
 SPREAD = 0.6
 """How far a bootstrap factor moves from 1. As in Fay's method it is below 1, so no row is ever dropped."""
+MAX_DROP = 0.8
+"""The furthest below 1 that a factor goes beside supplied replicates."""
+LARGE_STRATUM = 256
+"""From this size the halves may differ by chance, which spares a sort. They never differ enough for a factor of 0."""
 MAX_JACKKNIFE_UNITS = 500
 LATER_JACKKNIFE_UNITS = 50
 """For each design after the first."""
@@ -78,16 +82,25 @@ class Replication(ABC):
 
 
 class Bootstrap(Replication):
-    """In each stratum a random half of the PSUs is weighted up, and the other half down."""
+    """In each stratum a random half of the PSUs is weighted up, and the other half down.
 
-    def __init__(self, designs: Sequence[Clusters], replicates: int, seed: int) -> None:
+    A PSU's half follows from its rows' `labels`. So a respondent or a PSU that returns in a later wave has the
+    same factors there, and the two waves' replicates give the covariance of their estimates.
+    """
+
+    def __init__(
+        self, designs: Sequence[Clusters], replicates: int, seed: int, labels: Ints | None = None
+    ) -> None:
         joined = Clusters.side_by_side(designs)
         self._psus, self._sizes, self._seed = joined.psus, joined.sizes, seed
+        self._labels = np.arange(len(joined.strata), dtype=np.uint64)
+        if labels is not None:
+            self._labels[joined.psus] = labels
         self.scales = np.full(replicates, 1 / (replicates * SPREAD**2))
         self.degrees_of_freedom = min(designs[0].degrees_of_freedom, replicates - 1)
 
     def factors(self, replicate: int) -> Floats:
-        uniform = np.random.default_rng([self._seed, replicate]).random(self._sizes.sum())
+        uniform = uniform_by_label(self._labels, self._seed, replicate)
         return (1 + SPREAD * balanced_signs(self._sizes, uniform))[self._psus]
 
 
@@ -116,31 +129,64 @@ class Jackknife(Replication):
 
 
 class Supplied(Replication):
-    """The first design's own factors, beside factors for the other rows whose variance fits the same scales."""
+    """The first design's own factors, beside factors for the other rows whose variance fits the same scales.
 
-    def __init__(self, factors: Floats, scales: Floats, others: Sequence[Clusters], seed: int) -> None:
+    Those take two values, and follow the other rows' `labels` as the bootstrap's do.
+    """
+
+    def __init__(
+        self,
+        factors: Floats,
+        scales: Floats,
+        others: Sequence[Clusters],
+        seed: int,
+        labels: Ints | None = None,
+    ) -> None:
         self._factors, self.scales, self._seed = factors, scales, seed
-        self._other_rows = sum(len(design.psus) for design in others)
+        rows = sum(len(design.psus) for design in others)
+        self._labels = np.arange(rows, dtype=np.uint64) if labels is None else labels
         self.degrees_of_freedom = len(scales) - 1
 
     def factors(self, replicate: int) -> Floats:
-        shape = self.scales.sum()
-        drawn = np.random.default_rng([self._seed, replicate]).gamma(shape, 1 / shape, self._other_rows)
-        return np.concatenate([self._factors[:, replicate], drawn])
+        variance = 1 / self.scales.sum()
+        drop = min(np.sqrt(variance), MAX_DROP)
+        raised = uniform_by_label(self._labels, self._seed, replicate) < drop**2 / (drop**2 + variance)
+        return np.concatenate([self._factors[:, replicate], np.where(raised, 1 + variance / drop, 1 - drop)])
+
+
+@compiled
+def uniform_by_label(labels: Ints, seed: int, replicate: int) -> Floats:
+    """A number in [0, 1) for each label, whatever the other labels are."""
+    stream, uniform = _mixed(_mixed(np.uint64(seed)) + np.uint64(replicate)), np.empty(len(labels))
+    for place in range(len(labels)):
+        uniform[place] = np.int64(_mixed(labels[place] ^ stream) >> np.uint64(11)) / 2.0**53
+    return uniform
+
+
+@inlined
+def _mixed(bits: np.uint64) -> np.uint64:
+    """The output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
+    bits = bits + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
 
 
 @compiled
 def balanced_signs(sizes: Ints, uniform: Floats) -> Floats:
-    """Signs with variance 1 that sum to 0 in each stratum. An odd stratum leaves one PSU as it is."""
+    """Signs with variance 1 that sum to 0 in each stratum, up for the PSUs with the greater numbers."""
     signs, first = np.zeros(len(uniform)), 0
     for size in sizes:
-        half = size // 2
-        ups, downs, height = half, half, np.sqrt(size / max(2 * half, 1))
-        for place in range(size):
-            drawn = uniform[first + place] * (size - place)
-            up = drawn < ups
-            down = (drawn < ups + downs) & ~up
-            signs[first + place] = height * (np.int64(up) - np.int64(down))
-            ups, downs = ups - up, downs - down
+        own, own_signs = uniform[first : first + size], signs[first : first + size]
         first += size
+        if size >= LARGE_STRATUM:
+            ups = np.count_nonzero(own >= 0.5)
+            up, down = np.sqrt((size - ups) / ups), -np.sqrt(ups / (size - ups))
+            for place in range(size):
+                own_signs[place] = up if own[place] >= 0.5 else down
+        elif size > 1:
+            order, half = np.argsort(own), size // 2
+            height = np.sqrt(size / (2 * half))
+            for place in range(half):
+                own_signs[order[place]], own_signs[order[size - 1 - place]] = -height, height
     return signs
