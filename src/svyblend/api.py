@@ -38,7 +38,9 @@ def weight(
     except SvyblendError as error:
         error.shows_examples = True
         raise
-    verdicts = [row for name in MEASURE_TABLES for row in judge(name, tables[name], study.checks)]
+    verdicts = [
+        row for name in MEASURE_TABLES if name in tables for row in judge(name, tables[name], study.checks)
+    ]
     for verdict in verdicts:
         if verdict["status"] != "passed":
             warnings.warn(verdict["message"], ThresholdWarning, stacklevel=2)

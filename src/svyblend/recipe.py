@@ -12,12 +12,14 @@ from svyblend.parallel.workers import Workers
 from svyblend.stages.deliver import Deliver
 from svyblend.stages.diagnose import Diagnose
 from svyblend.stages.estimate.stage import Estimate
+from svyblend.stages.nonresponse import Nonresponse
 from svyblend.stages.outcome_models import OutcomeModels
 from svyblend.stages.rake import Rake, RakeOptIn
 from svyblend.stages.reference.pseudo_weights import AgainstReference
 from svyblend.stages.replicates import Replicates
 from svyblend.stages.select import Select
 from svyblend.stages.trim import Trim, TrimOptIn
+from svyblend.stages.unscreened import Unscreened
 from svyblend.stages.validate.stage import Validate
 from svyblend.study.data import (
     NonprobabilityColumns,
@@ -28,6 +30,7 @@ from svyblend.study.data import (
 )
 from svyblend.study.designs import has_pseudo_weights, require_design
 from svyblend.study.methods import KINDS
+from svyblend.study.nonresponse import ResponseAdjustment
 from svyblend.study.schema import Study
 from svyblend.study.stages import RakeSettings, TrimmingSettings
 
@@ -45,13 +48,24 @@ def build_recipe(study: Study) -> list[Stage]:
         ledger = stage.follow(ledger)
     if study.variance.replicates:
         stages.append(Replicates(study.variance, repeated, seed))
+    if study.screen and study.outcomes:
+        stages.append(Unscreened(build_recipe(_unscreened(study)), seed))
     return [*stages, Diagnose(Settings(), seed), Estimate(study.estimates, seed)]
+
+
+def _unscreened(study: Study) -> Study:
+    """The study with nobody screened out, for its overall estimates alone."""
+    variance = study.variance.model_copy(update={"replicates": 0})
+    return study.model_copy(update={"screen": {}, "variance": variance})
 
 
 def _weighting(study: Study, seed: int) -> Iterator[Stage]:
     """Each sample's adjustments in order, and then the step that delivers the weights."""
     raking, blended = _part(study.rake, RakeSettings), len(study.samples) == 2
     if study.probability:
+        yield from (
+            [Nonresponse(_part(study.nonresponse, ResponseAdjustment), seed)] if study.nonresponse else []
+        )
         yield Rake(raking, seed)
         yield from _trimming(study, Trim, seed)
     if has_pseudo_weights(study):

@@ -10,7 +10,9 @@ from typing import Any
 
 import duckdb
 
+from svyblend.core.dispositions import EXCLUDED
 from svyblend.errors import CheckError, Problem
+from svyblend.study.inputs import input_name
 from svyblend.warehouse.audit.diff_estimates import KEYS, Estimate, estimate_changes
 from svyblend.warehouse.audit.sql import connected, literal, records
 from svyblend.warehouse.releases.record import RESTRICTED, STUDY, Release, without_folders
@@ -56,6 +58,20 @@ class Side:
             else json.loads(self.file(STUDY).read_bytes())
         )
 
+    def id_columns(self) -> dict[str, str]:
+        """The id column of each of the samples' files, by the input's name."""
+        study, columns = self.study(), {}
+        for role in SAMPLES:
+            section = study.get(role) or {}
+            if isinstance(files := section.get("file"), dict):
+                for label in files:
+                    columns[input_name(role, label)] = (
+                        section["by_file"].get(label, {}).get("id") or section["id"]
+                    )
+            elif files:
+                columns[role] = section["id"]
+        return columns
+
     def raw_table(self, role: str, scratch: Path) -> Path | None:
         """The input as a Parquet file, if it was kept."""
         table = f"raw_{role}"
@@ -65,7 +81,7 @@ class Side:
         if table not in self.run.manifest.table_hashes:
             return None
         with connected(self.run) as connection:
-            connection.execute(f"COPY {table} TO {literal(scratch)} (FORMAT parquet)")
+            connection.execute(f"COPY {quoted(table)} TO {literal(scratch)} (FORMAT parquet)")
         return scratch
 
 
@@ -116,7 +132,7 @@ def _data(connection: duckdb.DuckDBPyConnection, old: Side, new: Side, scratch: 
                 side.raw_table(role, scratch / f"{role}{at}.parquet") for at, side in enumerate((old, new))
             ]
             if files[0] and files[1]:
-                ids = [side.study().get(role, {}).get("id") for side in (old, new)]
+                ids = [side.id_columns().get(role) for side in (old, new)]
                 change |= _cells(
                     connection, _load(connection, "a", files[0]), _load(connection, "b", files[1]), ids
                 )
@@ -149,18 +165,24 @@ def _cells(
 
 
 def _weights(connection: duckdb.DuckDBPyConnection, old: Side, new: Side) -> list[dict[str, Any]]:
-    _load(connection, "a", old.file("weights.csv"))
-    _load(connection, "b", new.file("weights.csv"))
+    was_out, is_out = (
+        f"{EXCLUDED} IS NOT NULL"
+        if EXCLUDED in _load(connection, view, side.file("weights.csv"))
+        else "false"
+        for view, side in (("a", old), ("b", new))
+    )
     return records(
         connection,
-        """SELECT source, count(old) AS rows_before, count(new) AS rows_after,
+        f"""SELECT source, count(old) AS rows_before, count(new) AS rows_after,
                 count(*) FILTER (old IS NULL) AS added, count(*) FILTER (new IS NULL) AS removed,
                 count(*) FILTER (old <> new) AS changed,
+                count(*) FILTER (is_out AND NOT was_out) AS newly_excluded,
+                count(*) FILTER (was_out AND NOT is_out) AS no_longer_excluded,
                 fsum(old) AS total_before, fsum(new) AS total_after,
                 max(abs(new - old)) AS largest_change,
                 first(id ORDER BY abs(new - old) DESC, id) FILTER (old <> new) AS largest_change_id
-            FROM (SELECT source, id, weight::DOUBLE AS old FROM a)
-            FULL JOIN (SELECT source, id, weight::DOUBLE AS new FROM b) USING (source, id)
+            FROM (SELECT source, id, weight::DOUBLE AS old, {was_out} AS was_out FROM a)
+            FULL JOIN (SELECT source, id, weight::DOUBLE AS new, {is_out} AS is_out FROM b) USING (source, id)
             GROUP BY source ORDER BY source DESC""",
     )
 
@@ -173,7 +195,8 @@ def _estimates(connection: duckdb.DuckDBPyConnection, old: Side, new: Side) -> d
         sides.append({row[: len(KEYS)]: Estimate(*row[len(KEYS) :]) for row in rows})
     before, after = (_degrees_of_freedom(connection, side) for side in (old, new))
     # Equal hashes mean the very same respondents. Equal ids may not: many files number their rows from 1.
-    new_samples = all(old.inputs[role]["sha256"] != new.inputs[role]["sha256"] for role in SAMPLES)
+    files = [{side.inputs[name]["sha256"] for name in side.id_columns()} for side in (old, new)]
+    new_samples = files[0].isdisjoint(files[1])
     return estimate_changes(sides[0], sides[1], (before, after) if new_samples and before and after else None)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from svyblend.core.adjustments import FORMAT_1_LEDGER, Adjustment
+from svyblend.core.adjustments import BASE, FORMAT_1_LEDGER, Adjustment
 from svyblend.core.tables import PROBABILITY
 from svyblend.errors import InputError, Problem
 from svyblend.warehouse.audit.sql import connected, literal, records
@@ -21,14 +21,31 @@ def trace_respondent(run: Run, respondent: str, source: str | None = None) -> li
         message = f"Run {run.id} has no weights ({run.manifest.status})."
         raise InputError(Problem("run-unfinished", message, "Choose another from `svyblend runs`."))
     with connected(run) as connection:
-        rows = records(connection, f"FROM weights WHERE id = {literal(respondent)}")
-        traces = [_trace(connection, names, row) for row in rows if source in (None, row["source"])]
+        # Where each file numbers its own rows, the id 17 stands as alder:17 and birch:17.
+        prefixed = f" OR ends_with(id, {literal(f':{respondent}')})" if "raw_files" in names else ""
+        traces = [
+            build(connection, names, row)
+            for table, build in (("weights", _trace), ("exclusions", _exclusion))
+            if table in names
+            for row in records(connection, f"FROM {table} WHERE id = {literal(respondent)}{prefixed}")
+            if source in (None, row["source"])
+        ]
     if not traces:
         message = (
             f"Run {run.id} has no respondent with that id{f' in the {source} sample' if source else ''}."
         )
         raise InputError(Problem("id-unknown", message, "Give the id as the data file has it."))
     return traces
+
+
+def _exclusion(
+    connection: DuckDBPyConnection, tables: Collection[str], row: dict[str, Any]
+) -> dict[str, Any]:
+    base = row["base_weight"]
+    steps = [{"step": BASE.step, "title": BASE.title, "factor": base, "weight": base}] if base else []
+    steps.append({"step": "exclusion", "title": "Exclusion", "factor": 0.0, "weight": 0.0})
+    own = {key: row[key] for key in ("source", "id", "base_weight")}
+    return own | {"weight": 0.0, "steps": steps, "excluded": row["rule"], "reason": row["reason"]}
 
 
 def _trace(connection: DuckDBPyConnection, tables: Collection[str], row: dict[str, Any]) -> dict[str, Any]:

@@ -41,6 +41,8 @@ class Weights:
     """In a replicate, where the reference is a sample: its cells' totals."""
     margin_totals: Floats | None = None
     """And then the totals that take the place of those in `targets`, for `Raker.aiming_at`."""
+    drawn_factors: Floats | None = None
+    """In a replicate, where the probability file holds everyone drawn: the factors of them all."""
 
     @classmethod
     def unadjusted(cls, tables: Mapping[str, pd.DataFrame]) -> "Weights":

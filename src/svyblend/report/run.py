@@ -12,6 +12,7 @@ from svyblend.report import diagnostics
 from svyblend.report.blocks import Block, Facts, Section, column, listing, text
 from svyblend.report.designs import subtitle
 from svyblend.report.estimates import domains_section, estimates_section, gains_section
+from svyblend.report.exclusions import response_section, screening_section
 from svyblend.report.formats import as_set, heading, plain
 from svyblend.report.page import render_page
 from svyblend.report.statement import statement_section
@@ -32,6 +33,8 @@ def render_run_report(study: Study, tables: Tables, provenance: Mapping[str, Any
         gains_section,
         vendors_section,
         domains_section,
+        response_section,
+        screening_section,
         diagnostics.balance_section,
         diagnostics.overlap_section,
         diagnostics.weights_section,

@@ -12,6 +12,7 @@ from svyblend.report.designs import (
     trimming_sentences,
     yardstick,
 )
+from svyblend.report.exclusions import nonresponse_sentences, response_rate_sentences, screening_sentences
 from svyblend.report.formats import count, counted, fixed, series, setting
 from svyblend.report.verdict import sample_sizes
 from svyblend.study.designs import has_pseudo_weights
@@ -55,6 +56,7 @@ CHANGES = {
     "drop": "Respondents without a usable {} were left out.",
     "rescale": "The targets for {} were rescaled to the population size.",
     "label": "Codes of {} were read by their labels.",
+    "prefix": "Each file numbered its own rows, so the file's name was put before each {}.",
     "respell": "Spellings of the answers to {} were made to agree.",
 }
 CALIBRATIONS = {"raking": "raked", "linear": "calibrated linearly", "logit": "calibrated by bounded logit"}
@@ -72,8 +74,8 @@ def statement_section(study: Study, tables: Tables) -> Section:
                 "Question wording": given.questionnaire,
             }
         ),
-        "Probability sample": _probability_sample(study, probability),
-        "Opt-in sample": _opt_in_sample(study, nonprobability),
+        "Probability sample": _probability_sample(study, tables, probability),
+        "Opt-in sample": _opt_in_sample(study, tables, nonprobability),
         "Data processing": _processing(study, tables),
         "Weighting": _weighting(study, tables),
         "Precision": _precision(study, tables),
@@ -96,7 +98,7 @@ def _fieldwork(given: SampleDisclosure) -> Iterator[str]:
     return _stated({"Recruitment": given.recruitment, "Mode": given.mode, "Field dates": when})
 
 
-def _probability_sample(study: Study, size: int) -> Iterator[str]:
+def _probability_sample(study: Study, tables: Tables, size: int) -> Iterator[str]:
     if not study.probability:
         return
     design = [
@@ -106,20 +108,24 @@ def _probability_sample(study: Study, size: int) -> Iterator[str]:
     ]
     yield f"{size:,} respondents come from a {', '.join(design)}{' ' * bool(design)}probability sample."
     yield from _fieldwork(study.disclosure.probability)
+    yield from response_rate_sentences(tables)
     yield from _stated({"Response rate": study.disclosure.probability.response_rate})
 
 
-def _opt_in_sample(study: Study, size: int) -> Iterator[str]:
+def _opt_in_sample(study: Study, tables: Tables, size: int) -> Iterator[str]:
     if not study.nonprobability:
         return
     yield f"{size:,} respondents come from a nonprobability sample; their chances of selection are unknown."
-    if study.nonprobability.vendor and has_pseudo_weights(study):
-        yield f"Each vendor's respondents were weighted{' and judged' * is_blend(study)} apart."
+    if (vendors := tables["respondents"]["vendor"].nunique()) > 1:
+        yield f"They came from {vendors:,} vendors."
+        if has_pseudo_weights(study) and study.pseudo_weights.kind == "calibrated-kernel":
+            yield f"Each vendor's respondents were weighted{' and judged' * is_blend(study)} apart."
     yield from _fieldwork(study.disclosure.nonprobability)
 
 
 def _processing(study: Study, tables: Tables) -> Iterator[str]:
     yield from _stated({"Before weighting": study.disclosure.data_quality})
+    yield from screening_sentences(study, tables)
     if "preparation" in tables:
         for action, rows in tables["preparation"].groupby("action", sort=False, observed=True):
             sentence = CHANGES.get(action, f"The change “{action}” was made to {{}}.")
@@ -139,6 +145,7 @@ def _weighting(study: Study, tables: Tables) -> Iterator[str]:
         _raking(study, tables),
         _pseudo_weighting(study, tables) if has_pseudo_weights(study) else iter(()),
     ]
+    yield from nonresponse_sentences(study, tables)
     for sentences in steps if study.probability else steps[::-1]:
         yield from sentences
     yield from reference_sentences(study, tables)
@@ -248,6 +255,10 @@ def _missing(study: Study) -> Iterator[str]:
         given |= {f"{sample}.{key}": value for key, value in own.items() if sample in study.samples}
     if not (study.rake.targets or study.rake.margins):
         del given["target_source"]
+    if study.nonresponse:
+        del given["probability.response_rate"]
+    if study.screen:
+        del given["data_quality"]
     if missing := [key for key, value in given.items() if not value]:
         yield (
             "AAPOR's disclosure standards also ask for items that only the researcher knows. Missing "

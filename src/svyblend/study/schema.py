@@ -24,6 +24,8 @@ from svyblend.study.data import (
 from svyblend.study.inputs import with_paths
 from svyblend.study.messages import explain
 from svyblend.study.methods import PRESETS, CompositeSettings, Need, PseudoWeightSettings, refusals, serves
+from svyblend.study.nonresponse import NonresponseSection
+from svyblend.study.screen import ScreenRule
 from svyblend.study.stages import (
     EstimateSettings,
     RakeSettings,
@@ -81,6 +83,9 @@ class Study(Settings):
     """Variables to estimate, asked in one sample or both, declared in the same way."""
     prepare: dict[str, Preparation] = {}
     """Changes to a variable before it is used, each recorded with its count in the table `preparation`."""
+    screen: dict[str, ScreenRule] = {}
+    """Named rules that exclude respondents, each a table such as `[screen.speeders]`."""
+    nonresponse: NonresponseSection | None = None
     rake: RakeSection = RakeSection()
     trim: TrimSettings = TrimSettings()
     select: SelectSettings = SelectSettings()
@@ -132,6 +137,10 @@ class Study(Settings):
                     yield _problem(
                         f"{key} names {name!r}, which is numeric.", "Name a covariate with levels."
                     )
+        if self.nonresponse and not self.probability:
+            yield _problem(
+                "[nonresponse] needs a probability sample.", "Add [probability], with everyone drawn."
+            )
         for name in getattr(self.composite, "outcomes", ()):
             if name not in self.outcomes:
                 yield _problem(

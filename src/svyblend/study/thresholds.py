@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, model_validator
 from svyblend.core.settings import Settings
 from svyblend.core.tables import definition
 
-MEASURE_TABLES = ("quality", "estimate_quality")
+MEASURE_TABLES = ("quality", "estimate_quality", "screening_quality", "response_quality")
 Status = Literal["passed", "warning", "waived", "failed"]
 
 
@@ -67,6 +67,16 @@ class Departure(Threshold):
     stop: NonNegativeFloat | Literal[False] = False
 
 
+class ExcludedShare(Threshold):
+    warn: NonNegativeFloat | Literal[False] = 0.25
+    stop: NonNegativeFloat | Literal[False] = 0.9
+
+
+class NonresponseFactor(Threshold):
+    warn: NonNegativeFloat | Literal[False] = 5.0
+    stop: NonNegativeFloat | Literal[False] = False
+
+
 class CheckSettings(Settings):
     """Each threshold is a table such as `design_effect = { warn = 3, stop = 10 }`."""
 
@@ -80,6 +90,10 @@ class CheckSettings(Settings):
     """The share of the population with no opt-in respondent near it."""
     missing_share: MissingShare = MissingShare()
     """The largest share of a sample that lacks a covariate."""
+    excluded_share: ExcludedShare = ExcludedShare()
+    """The share of a sample, or of a vendor's rows, that screening excludes."""
+    nonresponse_factor: NonresponseFactor = NonresponseFactor()
+    """The largest factor for eligibility and nonresponse together, over the median one."""
     departure: Departure = Departure()
     """How far the blend is from the probability sample, as a z score adjusted for the number of outcomes."""
 
@@ -90,6 +104,8 @@ ADVICE = {
     "balance": "Try the method auto, or see the table balance.",
     "uncovered_share": "The opt-in sample lacks part of the population; see the table coverage.",
     "missing_share": "Check the variable's coding, or drop it.",
+    "excluded_share": "Check the rules under [screen] against this file's coding; see the table screening.",
+    "nonresponse_factor": "Set pool_below or propensity_classes under [nonresponse], or use fewer variables.",
     "departure": "The opt-in sample is biased in a way that the covariates do not explain. "
     "Use the method auto; if you do, look for a tight cap or wild values.",
 }

@@ -76,6 +76,9 @@ def print_trace(trace: Mapping[str, Any]) -> None:
     print_table(
         ["Step", "Factor", "Weight"], rows, title=f"Respondent {trace['id']} of the {trace['source']} sample"
     )
+    if "excluded" in trace:
+        say(f"It has no weight, being excluded as {trace['excluded']!r}: {trace['reason']}.")
+        return
     say(
         f"This is {fixed(trace['times_mean'])} times the mean weight and {percent(trace['population_share'], 3)} "
         f"of the population; it ranks {count(trace['rank'])} of {count(trace['respondents'])}."
@@ -148,7 +151,8 @@ def _data_change(change: Mapping[str, Any]) -> str:
 
 
 def _weight_change(sample: Mapping[str, Any]) -> str:
-    parts = [f"{sample[how]:,} {how}" for how in ("changed", "added", "removed") if sample[how]]
+    kinds = ("changed", "added", "removed", "newly_excluded", "no_longer_excluded")
+    parts = [f"{sample[how]:,} {how.replace('_', ' ')}" for how in kinds if sample[how]]
     if not parts:
         return "the same."
     text = f"{', '.join(parts)}; total {count(sample['total_before'])} -> {count(sample['total_after'])}"

@@ -1,6 +1,7 @@
 """What validation finds: problems to raise together, and changes to record."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 from svyblend.errors import Problem
@@ -13,6 +14,8 @@ class Findings:
         # Dicts, since a variable with several roles may report the same thing twice.
         self.problems: dict[Problem, None] = {}
         self.changes: dict[tuple[str, str, str, str, int], None] = {}
+        self.read: set[str] = set()
+        """The variables that some part of the study uses."""
 
     def problem(
         self,
@@ -30,3 +33,33 @@ class Findings:
     def change(self, source: str, variable: str, action: str, detail: str, rows: int) -> None:
         if rows:
             self.changes[source, variable, action, detail, int(rows)] = None
+
+    def distinct_problems(self) -> list[Problem]:
+        """A fault among everyone drawn is met again among the respondents; the first finding stands."""
+        first: dict[tuple, Problem] = {}
+        for each in self.problems:
+            first.setdefault((each.code, each.message, each.hint, each.file, each.column), each)
+        return list(first.values())
+
+    def withdraw(self, code: str, files: Collection[str]) -> None:
+        for problem in [each for each in self.problems if each.code == code and each.file in files]:
+            del self.problems[problem]
+
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """Whatever is found meanwhile is forgotten."""
+        sizes = len(self.problems), len(self.changes)
+        yield
+        for found, size in zip((self.problems, self.changes), sizes, strict=True):
+            while len(found) > size:
+                found.popitem()
+
+    @contextmanager
+    def marking(self, note: str) -> Iterator[None]:
+        """The changes made meanwhile carry this note."""
+        size = len(self.changes)
+        yield
+        for change in list(self.changes)[size:]:
+            del self.changes[change]
+            source, variable, action, detail, rows = change
+            self.changes[source, variable, action, f"{detail} ({note})", rows] = None

@@ -82,11 +82,12 @@ class Sample:
     ) -> None:
         """`file` and `label` are the input's name and the user's, for one of a sample's several files."""
         self.source, self.settings, self.findings, self.label = source, settings, findings, label
-        frame = tables[f"raw_{file or source}"]
+        self.input_name = file or source
+        frame = tables[f"raw_{self.input_name}"]
         if frame.index.name is not None and frame.index.name not in frame.columns:
             frame = frame.reset_index()
         self.frame = frame
-        self.codebook = stored_codebook(tables, file or source, settings.decimal)
+        self.codebook = stored_codebook(tables, self.input_name, settings.decimal)
         self.file_names = [str(name) for name in frame.columns.tolist()]
         self.names = list(self.file_names)
         """The study's names for the columns."""
@@ -207,12 +208,25 @@ class Sample:
             self.findings.problem(
                 "id-repeated",
                 "The id repeats that of another row.",
-                "Remove the duplicates, or name a column that is unique within this file.",
+                "Remove the duplicates, screen them out by a rule with repeated, or name a column that is unique.",
                 self.source,
                 self.settings.id,
                 len(repeated),
                 repeated.unique()[:8].to_pylist(),
             )
+            self._number_repeats()
+
+    def _number_repeats(self) -> None:
+        """A repeat of 17 becomes `17 (2)`, so that a screening rule can exclude it."""
+        ids = self.ids.to_pandas()
+        copy = ids.groupby(ids, dropna=False).cumcount() + 1
+        numbered = pa.array(
+            ids.mask(copy > 1, ids + " (" + copy.astype("str") + ")").tolist(),
+            self.ids.type,
+            from_pandas=True,
+        )
+        order = pc.sort_indices(numbered).to_numpy()
+        self.rows, self.ids = self.rows[order], numbered.take(order)
 
     def _drop_empty_rows(self, ids: pa.Array) -> None:
         empty = ids.is_null().to_numpy(zero_copy_only=False)

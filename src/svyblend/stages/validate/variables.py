@@ -92,6 +92,7 @@ class Variables:
         """As the respondents gave it. With `levelled`, a number's values become levels."""
         levelled = levelled and self._declared.get(name) == "numeric"
         if (name, levelled) not in self._read:
+            self.findings.read.add(name)
             before = len(self.findings.problems)
             column = self._as_levels(self.answered(name)) if levelled else self._column(name)
             self._read[name, levelled] = (
@@ -119,7 +120,7 @@ class Variables:
         return replace(column, parts=parts)
 
     def refuse_unused_rules(self) -> None:
-        used = {name for name, _ in self._read}
+        used = set(self.findings.read)
         used |= {self._column_name(name, sample) for name in used for sample in self.files}
         labels = [file.label for file in self.files if file.label is not None]
         for name, rule in self.settings.prepare.items():

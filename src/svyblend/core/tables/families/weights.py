@@ -14,6 +14,8 @@ from svyblend.core.tables.table import More, Table
 def _population(cells: Cells) -> float:
     if "targets" in cells.tables and len(targets := cells.table("targets")):
         return margin_totals(targets)[0]
+    if "nonresponse_weights" in cells.tables:
+        return cells.table("nonresponse_weights")["nonresponse_weight"].sum()
     return (
         np.nansum(cells.table("respondents")["base_weight"]) or cells.table("reference_cells")["total"].sum()
     )

@@ -1,0 +1,181 @@
+"""Everyone drawn, those excluded, and the adjustment for nonresponse."""
+
+import numpy as np
+
+from svyblend.core.dispositions import DISPOSITIONS, RESPONDENTS
+from svyblend.core.tables.cells import Cells
+from svyblend.core.tables.columns import (
+    ANSWER,
+    COUNT,
+    NON_NEGATIVE,
+    NUMBER,
+    POSITIVE,
+    POSITIVE_COUNT,
+    SHARE,
+    SOURCE,
+    TEXT,
+    between,
+    one_of,
+)
+from svyblend.core.tables.relations import Relation, includes, ordered, sums_to
+from svyblend.core.tables.table import More, Table
+
+_KEY = {"source": SOURCE, "id": TEXT}
+_STEP = one_of("eligibility", "nonresponse")
+_MEASURES = {"measure": TEXT, "subject": TEXT, "value": NON_NEGATIVE}
+
+
+def _are_the_respondents(cells: Cells) -> bool:
+    respondents = cells.table("respondents")
+    responded = cells.frame["disposition"].isin(RESPONDENTS).to_numpy()
+    return cells.stored("id")[responded].equals(respondents.stored("id")[respondents.probability])
+
+
+def _have_no_weight(cells: Cells) -> bool:
+    respondents = cells.table("respondents")
+    return not any(
+        cells.frame["id"][cells.probability == sample]
+        .isin(respondents.frame["id"][respondents.probability == sample])
+        .any()
+        for sample in (True, False)
+    )
+
+
+_AS_DRAWN = Relation(
+    "alignment",
+    "id",
+    "follow the rows of drawn",
+    lambda cells: cells.stored("id").equals(cells.table("drawn").stored("id")),
+    ("drawn",),
+)
+
+
+def _adjusted(step: str, about: str, before: str, column: str) -> Table:
+    def never_less(cells: Cells) -> np.ndarray:
+        return cells[f"{step}_weight"] >= cells.table(before)[column][: len(cells)] * (1 - 1e-9)
+
+    grows = Relation("order", f"{step}_weight", f"be at least {column}", never_less, (before,))
+    columns = {f"{step}_weight": POSITIVE}
+    return Table(
+        f"{step}_weights", "nonresponse", about, columns, respondents="probability", relations=(grows,)
+    )
+
+
+TABLES = (
+    Table(
+        "exclusions",
+        "validate",
+        "The rows of the files that have no weight, each with its screening rule or its disposition.",
+        {**_KEY, "vendor": TEXT.or_null, "base_weight": POSITIVE.or_null, "rule": TEXT, "reason": TEXT},
+        key=("source", "id"),
+        relations=(Relation("reference", "id", "be no respondent's", _have_no_weight, ("respondents",)),),
+    ),
+    Table(
+        "screening",
+        "validate",
+        "For each rule and vendor: the rows screened, those that it flags, and those that no earlier rule did.",
+        {
+            "source": SOURCE,
+            "vendor": TEXT.or_null,
+            "rule": TEXT,
+            **dict.fromkeys(("screened", "flagged", "excluded"), COUNT),
+        },
+        key=("source", "vendor", "rule"),
+        relations=(ordered("excluded", "flagged", "screened"),),
+    ),
+    Table("screening_quality", "validate", "The excluded shares, which `[checks]` judges.", _MEASURES),
+    Table(
+        "unscreened_estimates",
+        "unscreened",
+        "The estimates from weighting with nobody screened out; empty if that fails, or nobody was.",
+        {"outcome": TEXT, "level": TEXT.or_null, "n": COUNT, "estimate": NUMBER.or_null},
+        key=("outcome", "level"),
+        may_be_empty=True,
+    ),
+    Table(
+        "drawn",
+        "validate",
+        "Everyone drawn for the probability sample, in order of id.",
+        {
+            **_KEY,
+            "base_weight": POSITIVE,
+            "stratum": TEXT.or_null,
+            "psu": TEXT.or_null,
+            "disposition": one_of(*DISPOSITIONS),
+        },
+        key=("id",),
+        relations=(
+            Relation(
+                "alignment", "disposition", "mark the respondents", _are_the_respondents, ("respondents",)
+            ),
+        ),
+    ),
+    Table(
+        "drawn_variables",
+        "validate",
+        "The variables of `[nonresponse]`, for everyone drawn.",
+        _KEY,
+        more=More("one a variable", ANSWER),
+        relations=(_AS_DRAWN,),
+    ),
+    Table(
+        "drawn_replicates",
+        "validate",
+        "The file's own replicate weights, for everyone drawn.",
+        _KEY,
+        more=More("one a replicate", NUMBER),
+        relations=(_AS_DRAWN,),
+    ),
+    _adjusted("eligibility", "The weights after unknown eligibility.", "respondents", "base_weight"),
+    _adjusted("nonresponse", "The weights after nonresponse.", "eligibility_weights", "eligibility_weight"),
+    Table(
+        "dispositions",
+        "nonresponse",
+        "The cases drawn and their base weight, by what became of them.",
+        {"disposition": one_of(*DISPOSITIONS), "cases": COUNT, "weight": NON_NEGATIVE},
+        key=("disposition",),
+        relations=(
+            sums_to("cases", "the rows of drawn", lambda cells: len(cells.table("drawn")), ("drawn",)),
+        ),
+    ),
+    Table(
+        "response_rates",
+        "nonresponse",
+        "AAPOR's outcome rates, by count and by base weight; `e` is the eligible share of the unknown cases.",
+        {"rate": TEXT, "unweighted": SHARE, "weighted": SHARE},
+        key=("rate",),
+        relations=(includes("rate", "RR1", "RR3", "e"),),
+    ),
+    Table(
+        "response_classes",
+        "nonresponse",
+        "Each step's classes: the cases, those kept, their weighted share, and its inverse.",
+        {
+            "step": _STEP,
+            "class": TEXT,
+            "cases": POSITIVE_COUNT,
+            "kept": POSITIVE_COUNT,
+            "rate": SHARE,
+            "factor": between(1 - 1e-9),
+        },
+        relations=(ordered("kept", "cases"),),
+    ),
+    Table(
+        "response_model",
+        "nonresponse",
+        "Each step's logistic coefficients; a number's is per standard deviation.",
+        {"step": _STEP, "term": TEXT, "value": NUMBER},
+    ),
+    Table(
+        "response_balance",
+        "nonresponse",
+        "Shares and means among the eligible cases, and among the `n` respondents before and after adjusting.",
+        {
+            "variable": TEXT,
+            "level": TEXT.or_null,
+            "n": COUNT,
+            **dict.fromkeys(("eligible", "respondents", "adjusted"), NUMBER),
+        },
+    ),
+    Table("response_quality", "nonresponse", "The largest factor, which `[checks]` judges.", _MEASURES),
+)

@@ -1,0 +1,206 @@
+"""Who was drawn, who responded and who was screened out: the report's sections and the statement's sentences."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from svyblend.core.dispositions import TITLES
+from svyblend.core.stage import Tables
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY
+from svyblend.disclosure.public import PublicTables
+from svyblend.disclosure.suppression import withheld_counts
+from svyblend.report.blocks import Block, Column, Paragraph, Section, column, listing, text
+from svyblend.report.estimates import OUTCOME, in_units
+from svyblend.report.formats import count, counted, fixed, percent, plain, quoted, series
+from svyblend.study.nonresponse import ResponseAdjustment
+from svyblend.study.schema import Study
+
+SAMPLES = {PROBABILITY: "probability", NONPROBABILITY: "opt-in"}
+_STEP = column(
+    "Step", "step", {"eligibility": "Unknown eligibility", "nonresponse": "Nonresponse"}.get, "text"
+)
+
+
+def response_section(study: Study, tables: Tables) -> Section | None:
+    if "dispositions" not in tables:
+        return None
+    public = PublicTables(study, tables)
+    cases = tables["dispositions"].query("cases > 0")
+    rates = [
+        column("Unweighted", "unweighted", percent, "key"),
+        column("By base weight", "weighted", percent),
+    ]
+    blocks: list[Block] = [
+        listing(
+            cases.assign(share=cases["cases"] / cases["cases"].sum()),
+            [
+                column("Disposition", "disposition", TITLES.get, "text"),
+                column("Cases", "cases", count, "key"),
+                column("Share", "share", percent),
+            ],
+        ),
+        listing(
+            tables["response_rates"],
+            [text("Rate", "rate"), *rates],
+            title="AAPOR's outcome rates",
+            note="e, the eligible share of the unknown cases, is taken to be that of the known cases.",
+        ),
+        *_adjustment_blocks(public),
+    ]
+    lead = (
+        "The respondents take on the weight of the eligible cases who gave no interview, before any raking."
+    )
+    return Section("Response", lead, blocks)
+
+
+def _adjustment_blocks(public: PublicTables) -> Iterator[Block]:
+    """Classes and levels are named by frame values, so small ones are left out."""
+    tables = public.private
+    if "response_balance" in tables:
+        balance = tables["response_balance"]
+        small = balance.groupby("variable")["n"].transform(
+            lambda n: withheld_counts(n.to_numpy(), public.fewest)
+        )
+        balance = balance[~small.astype(bool) & (balance["n"] >= public.fewest)]
+        figures = [
+            Column(
+                title,
+                lambda row, name=name: plain(row[name]) if pd.isna(row["level"]) else percent(row[name]),
+            )  # type: ignore[misc]
+            for name, title in (
+                ("eligible", "Eligible cases"),
+                ("respondents", "Respondents"),
+                ("adjusted", "Adjusted"),
+            )
+        ]
+        columns = [text("Variable", "variable"), text("Level", "level"), *figures]
+        yield listing(balance, columns, title="The frame's variables, before and after the adjustment")
+    if "response_classes" in tables:
+        classes = tables["response_classes"].sort_values("factor", ascending=False, kind="stable")
+        shown = classes[classes["kept"] >= public.fewest]
+        columns = [
+            *(_STEP, text("Class", "class"), column("Cases", "cases", count), column("Kept", "kept", count)),
+            *(column("Weighted rate", "rate", percent), column("Factor", "factor", fixed, "key")),
+        ]
+        note = f"Classes that keep fewer than {public.fewest} cases are not shown." * (
+            len(shown) < len(classes)
+        )
+        yield listing(shown, columns, title="Weighting classes", order="heaviest", note=note, folded=True)
+    if "response_model" in tables:
+        terms = tables["response_model"]
+        shown = balance["variable"].str.cat(balance["level"], sep=": ").fillna(balance["variable"])
+        terms = terms[terms["term"].isin(["Intercept", *shown])]
+        columns = [
+            _STEP,
+            text("Term", "term"),
+            column("Coefficient", "value", lambda value: fixed(value, 3, "+")),
+        ]
+        note = "On the logit scale. A number's is per standard deviation. Small levels are not shown."
+        yield listing(terms, columns, title="Response models", note=note, folded=True)
+
+
+def screening_section(study: Study, tables: Tables) -> Section | None:
+    if "screening" not in tables:
+        return None
+    counts = PublicTables(study, tables)["screening"]
+    columns = [
+        text("Rule", "rule"),
+        Column(
+            "Sample",
+            lambda row: (
+                plain(row["vendor"]) if pd.notna(row["vendor"]) else SAMPLES[row["source"]].capitalize()
+            ),
+            "text",
+        ),
+        *(column(name.capitalize(), name, count) for name in ("screened", "flagged")),
+        column("Excluded", "excluded", count, "key"),
+        Column("Share", lambda row: percent(row["excluded"] / row["screened"])),
+    ]
+    note = "A respondent whom several rules flag is excluded under the first."
+    blocks = [listing(counts, columns, note=note), *_effect_blocks(study, tables)]
+    lead = " ".join(
+        f"{quoted(name)} excludes respondents {rule.describe()}." for name, rule in study.screen.items()
+    )
+    return Section("Screening", lead, blocks)
+
+
+def _effect_blocks(study: Study, tables: Tables) -> Iterator[Block]:
+    title, public = "The effect on the estimates", PublicTables(study, tables)
+    if not (tables["screening"]["excluded"].any() and study.outcomes):
+        return
+    if (unscreened := public.private["unscreened_estimates"]).empty:
+        yield Paragraph(
+            "The samples cannot be weighted with the excluded rows in, so it is not known.", title
+        )
+        return
+    estimates = public["estimates"]
+    both = estimates[estimates["by"].isna()].merge(unscreened, on=["outcome", "level"], suffixes=("", "_all"))
+    # The difference rests on the excluded who answered, and would give a few of them away.
+    both = both[both["estimate"].notna() & ~(both["n_all"] - both["n"]).between(1, public.fewest - 1)]
+    if both.empty:
+        yield Paragraph(
+            f"It rests on fewer than {public.fewest} excluded respondents, and is withheld.", title
+        )
+        return
+    both = both.assign(change=both["estimate"] - both["estimate_all"])
+    both = both.assign(z=both["change"] / both["se"]).sort_values(
+        "z", key=abs, ascending=False, kind="stable"
+    )
+    columns = [
+        *OUTCOME,
+        Column("With everyone", lambda row: in_units(row, "estimate_all")),
+        Column("Screened", lambda row: in_units(row, "estimate")),
+        Column("Change", lambda row: in_units(row, "change", sign="+"), "key"),
+        column("In standard errors", "z", lambda z: fixed(z, 1, "+")),
+    ]
+    note = "The whole weighting was repeated with nobody screened out. Shares are in percentage points."
+    yield listing(both, columns, title=title, order="largest", note=note)
+
+
+def response_rate_sentences(tables: Tables) -> Iterator[str]:
+    if "dispositions" not in tables:
+        return
+    cases = tables["dispositions"].set_index("disposition")["cases"]
+    rates = tables["response_rates"].set_index("rate")
+    yield (
+        f"Of {counted(cases.sum(), 'case')} drawn, {cases['ineligible']:,} were not eligible and "
+        f"{cases['unknown']:,} were of unknown eligibility."
+    )
+    by_count, by_weight = (rates[name].map(percent) for name in ("unweighted", "weighted"))
+    lowest, usual = ("RR2", "RR4") if cases["partial"] else ("RR1", "RR3")
+    yield (
+        f"The response rate was {by_count[usual]} (AAPOR {usual}, taking {by_count['e']} of the unknown cases to "
+        f"be eligible), or {by_weight[usual]} by base weight; {lowest} was {by_count[lowest]}."
+    )
+    if cases["partial"]:
+        yield f"Without the {counted(cases['partial'], 'partial interview')}, RR3 was {by_count['RR3']}."
+
+
+def nonresponse_sentences(study: Study, tables: Tables) -> Iterator[str]:
+    if not (settings := study.nonresponse):
+        return
+    if tables["dispositions"].set_index("disposition").loc["unknown", "cases"]:
+        own = settings.eligibility_classes
+        how = _how(settings if own is None else ResponseAdjustment(classes=own))
+        yield f"The base weights of cases of unknown eligibility were shared among the other cases {how}."
+    yield f"The weights of eligible nonrespondents were shared among the respondents {_how(settings)}."
+
+
+def _how(settings: ResponseAdjustment) -> str:
+    if settings.model:
+        model = f"a logistic model on {series(list(settings.model), 30)}"
+        return (
+            f"within up to {settings.propensity_classes} classes of the propensities from {model}"
+            if settings.propensity_classes
+            else f"by the inverse of the propensities from {model}"
+        )
+    pooled = f", pooled to at least {settings.pool_below} cases" if settings.pool_below else ""
+    return f"within classes of {series(settings.classes, 30)}{pooled}" if settings.classes else "as one class"
+
+
+def screening_sentences(study: Study, tables: Tables) -> Iterator[str]:
+    if "screening" not in tables:
+        return
+    counts = PublicTables(study, tables).private["screening"]
+    for (source, name), lost in counts.groupby(["source", "rule"], sort=False)["excluded"].sum().items():
+        yield f"Screening excluded {counted(lost, f'{SAMPLES[source]} respondent')} {study.screen[name].describe()}."

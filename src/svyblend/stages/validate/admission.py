@@ -1,0 +1,141 @@
+"""Who is weighted. Nonrespondents and those screened out leave the samples before any answer is judged."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from svyblend.core.dispositions import DISPOSITIONS, INELIGIBLE, RESPONDENTS, TITLES
+from svyblend.core.stage import Outputs
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY
+from svyblend.errors import InputError
+from svyblend.methods.arrays import Flags, Floats, Ints
+from svyblend.stages.validate.design import vendor_column
+from svyblend.stages.validate.drawn import Drawn
+from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.screen_columns import ScreenColumns
+from svyblend.stages.validate.screening import Flagged, Screen
+from svyblend.study.data import NonprobabilityColumns, ValidateSettings
+
+
+class Admission:
+    """Making one takes the excluded out of `samples`."""
+
+    def __init__(self, samples: Sequence[Sample], settings: ValidateSettings, seed: int) -> None:
+        self._findings = samples[0].findings
+        self._excluded: list[pd.DataFrame] = []
+        self._counts: list[tuple] = []
+        self._shares: list[tuple[str, str, float]] = []
+        self.drawn = None
+        if settings.nonresponse:
+            self.drawn = Drawn(samples[0], settings, seed)
+            kinds = self.drawn.dispositions
+            rules, reasons = (np.array([*names, ""])[kinds] for names in (DISPOSITIONS, TITLES.values()))
+            self._exclude(samples[0], ~np.isin(rules, RESPONDENTS), rules, reasons, np.full(len(kinds), None))
+        if settings.screen and all(map(len, samples)):
+            self._screen(samples, settings, seed)
+
+    def adjusted_weights(self) -> Floats | None:
+        """The respondents' weights after nonresponse, whose sum estimates the eligible population."""
+        if not self.drawn or self._findings.problems:
+            return None
+        try:
+            return self.drawn.adjusted_weights()
+        except InputError as error:
+            self._findings.problems |= dict.fromkeys(error.problems)
+            return None
+
+    def tables(self) -> Outputs:
+        """For a sound study only."""
+        outputs = self.drawn.tables() if self.drawn else {}
+        if self._excluded:
+            table = pd.concat(self._excluded, ignore_index=True)
+            table["source"] = pd.Categorical(table["source"], [PROBABILITY, NONPROBABILITY])
+            table = table.astype({"vendor": "str", "rule": "str", "reason": "str"})
+            outputs["exclusions"] = table.sort_values(["source", "id"], ignore_index=True)
+        if self._counts:
+            columns = ["source", "vendor", "rule", "screened", "flagged", "excluded"]
+            outputs["screening"] = pd.DataFrame(self._counts, columns=columns).astype({"vendor": "str"})
+            outputs["screening_quality"] = pd.DataFrame(self._shares, columns=["measure", "subject", "value"])
+        return outputs
+
+    def _screen(self, samples: Sequence[Sample], settings: ValidateSettings, seed: int) -> None:
+        columns = ScreenColumns(samples, settings, seed)
+        with self._findings.set_aside():
+            vendors = [_vendors(sample) for sample in samples]
+        verdicts: list[dict[Screen, Flagged]] = [{} for _ in samples]
+        gone = [np.zeros(len(sample), bool) for sample in samples]
+        repeats_last = sorted(
+            settings.screen.items(), key=lambda pair: bool(pair[1].repeated or pair[1].near_copies)
+        )
+        for name, rule in repeats_last:
+            try:
+                screen = Screen(name, rule, samples, columns)
+                for index, sample in enumerate(samples):
+                    if screen.applies_to(sample):
+                        verdicts[index][screen] = verdict = screen.judge(
+                            sample, vendors[index][0], gone[index]
+                        )
+                        gone[index] = gone[index] | verdict.flagged
+                screen.refuse_misspelt_answers()
+            except InputError as error:
+                self._findings.problems |= dict.fromkeys(error.problems)
+        for sample, (codes, names), own in zip(samples, vendors, verdicts, strict=True):
+            if own:
+                self._apply(sample, codes, names, own)
+
+    def _apply(
+        self, sample: Sample, codes: Ints, names: Sequence[str], verdicts: dict[Screen, Flagged]
+    ) -> None:
+        """Each excluded row goes under the first rule that flags it."""
+        vendors = [None, *names]
+        gone, (rules, reasons) = np.zeros(len(sample), bool), np.full((2, len(sample)), None)
+
+        def by_vendor(rows: Flags) -> Ints:
+            return np.bincount(codes[rows] + 1, minlength=len(vendors))
+
+        for screen, verdict in verdicts.items():
+            first = verdict.flagged & ~gone
+            rules[first], reasons[first] = screen.name, f"Among respondents {screen.rule.describe()}"
+            if verdict.originals is not None:
+                others = sample.ids.take(verdict.originals[first]).to_numpy(zero_copy_only=False)
+                reasons[first] += " (id " + others + ")"
+            if self.drawn and sample.source == PROBABILITY:
+                self.drawn.reclassify(
+                    sample.rows[first], INELIGIBLE if screen.rule.counts_as == INELIGIBLE else "other"
+                )
+            counts = zip(vendors, *map(by_vendor, (verdict.screened, verdict.flagged, first)), strict=True)
+            self._counts += [(sample.source, vendor, screen.name, *row) for vendor, *row in counts if row[0]]
+            gone |= first
+        for vendor, lost, size in zip(vendors, by_vendor(gone), by_vendor(np.ones_like(gone)), strict=True):
+            if size:
+                self._shares.append(
+                    ("excluded_share", ", ".join(filter(None, (sample.source, vendor))), lost / size)
+                )
+        self._exclude(sample, gone, rules, reasons, np.array(vendors, object)[codes + 1])
+
+    def _exclude(self, sample: Sample, gone: Flags, rules: Any, reasons: Any, vendors: Any) -> None:
+        if not gone.any():
+            return
+        in_frame = self.drawn is not None and sample.source == PROBABILITY
+        table = {
+            "source": sample.source,
+            "id": pd.array(sample.ids.filter(pa.array(gone)), "str"),
+            "vendor": vendors[gone],
+            "base_weight": self.drawn.weights_of(sample.rows[gone]) if self.drawn and in_frame else np.nan,
+            "rule": rules[gone],
+            "reason": reasons[gone],
+        }
+        self._excluded.append(pd.DataFrame(table))
+        sample.keep(~gone)
+        if not len(sample) and not self._findings.problems:
+            hint = "Check the dispositions under [nonresponse], and the rules under [screen]."
+            self._findings.problem("no-rows", "No respondent is left.", hint, sample.source)
+
+
+def _vendors(sample: Sample) -> tuple[Ints, tuple[str, ...]]:
+    if isinstance(sample.settings, NonprobabilityColumns):
+        return vendor_column(sample, sample.settings.vendor)
+    return np.full(len(sample), -1), ()

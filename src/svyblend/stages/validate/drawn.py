@@ -1,0 +1,71 @@
+"""Everyone drawn for the probability sample: the design, the dispositions and the frame's variables."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from svyblend.core.dispositions import DISPOSITIONS
+from svyblend.core.stage import Outputs
+from svyblend.methods.arrays import Floats, Ints
+from svyblend.stages.nonresponse import Adjuster
+from svyblend.stages.validate.design import base_weights, design_column, supplied_replicates
+from svyblend.stages.validate.dispositions import read_dispositions
+from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.variables import Variables
+from svyblend.study.data import ValidateSettings
+
+
+class Drawn:
+    def __init__(self, sample: Sample, settings: ValidateSettings, seed: int) -> None:
+        columns, section = settings.probability, settings.nonresponse
+        assert columns and section
+        self._section = section
+        self._weights = base_weights(sample, columns)
+        self.dispositions = read_dispositions(sample, section)
+        self._keys = {
+            "source": pd.Categorical([sample.source]).repeat(len(sample)),
+            "id": pd.array(sample.ids, "str"),
+        }
+        self._place_of_row = np.zeros(sample.rows.max(initial=0) + 1, np.int64)
+        self._place_of_row[sample.rows] = np.arange(len(sample))
+        # The same changes are recorded again for the respondents, so these are marked.
+        with sample.findings.marking("everyone drawn"):
+            self._design = {
+                "stratum": pd.Categorical.from_codes(*design_column(sample, columns.strata, "stratum")),
+                "psu": pd.Categorical.from_codes(*design_column(sample, columns.psu, "PSU")),
+            }
+            self._replicates = supplied_replicates(sample, columns)
+            kinds = section.model if isinstance(section.model, dict) else {}
+            variables = Variables(
+                [sample], settings.model_copy(update={"covariates": settings.covariates | kinds}), seed
+            )
+            self._variables = {name: _frame_variable(name, sample, variables) for name in section.variables}
+
+    def weights_of(self, rows: Ints) -> Floats:
+        """`rows` are those of the file, as in `Sample.rows`."""
+        return self._weights[self._place_of_row[rows]]
+
+    def reclassify(self, rows: Ints, disposition: str) -> None:
+        self.dispositions[self._place_of_row[rows]] = DISPOSITIONS.index(disposition)
+
+    def adjusted_weights(self) -> Floats:
+        return Adjuster(self.tables(), self._section)(np.ones(len(self._weights)))[1]
+
+    def tables(self) -> Outputs:
+        dispositions = pd.Categorical.from_codes(self.dispositions, DISPOSITIONS)
+        tables = {
+            "drawn": {"base_weight": self._weights, **self._design, "disposition": dispositions},
+            "drawn_variables": self._variables,
+            **({"drawn_replicates": self._replicates} if self._replicates else {}),
+        }
+        return {name: pd.DataFrame(self._keys | columns, copy=False) for name, columns in tables.items()}
+
+
+def _frame_variable(name: str, sample: Sample, variables: Variables) -> Any:
+    """Never imputed: a gap is a level of its own."""
+    if not variables.exists(name):
+        sample.require(name, "variable of [nonresponse]")
+    column = variables.answered(name)
+    values = column.parts[0]
+    return values if column.kind == "numeric" else pd.Categorical.from_codes(values, column.levels)
