@@ -25,6 +25,7 @@ NAMES = [f"x{number}" for number in range(1, 8)]
 STACKED = pd.concat(
     pd.read_csv(ORACLES / f"numeric_{source}.csv") for source in ("probability", "nonprobability")
 ).merge(pd.read_csv(ORACLES / "expected_propensities.csv"), on="id")
+STACKED = STACKED.merge(pd.read_csv(ORACLES / "expected_mboost_kern.csv"), on="id")
 COVARIATES, MEMBER = STACKED[NAMES].to_numpy(), STACKED["id"].str.startswith("N").to_numpy(float)
 
 
@@ -40,8 +41,10 @@ def fitted(learner, covariates=COVARIATES, member=MEMBER, weights=None):
         ("mob_depth2", MOBLearner(depth=2), 1e-4),
         ("mob_depth3", MOBLearner(depth=3), 1e-4),
         ("ctree", ConditionalTree(), 1e-12),
-        ("mboost_linear", MBoostLearner(base_learners=("linear",)), 1e-10),
-        ("mboost_splines", MBoostLearner(base_learners=("spline",)), 1e-6),
+        ("mboost_linear", MBoostLearner(step_size=0.1, base_learners=("linear",)), 1e-10),
+        ("mboost_splines", MBoostLearner(step_size=0.1, base_learners=("spline",)), 1e-6),
+        ("steps_50", MBoostLearner(steps=50), 1e-6),
+        ("steps_500", MBoostLearner(steps=500), 1e-6),
     ],
 )
 def test_equals_r(column, learner, tolerance):

@@ -47,18 +47,23 @@ class Smoother:
     gain: Floats
 
     @classmethod
-    def of(cls, blocks: Sequence[Block], weights: Floats) -> "Smoother":
-        """One block gets a ridge if it has more than `FREEDOM` columns in use; several are a P-spline."""
+    def of(cls, blocks: Sequence[Block], weights: Floats, *, curve: bool = False) -> "Smoother":
+        """One block gets a ridge if it has more than `FREEDOM` columns in use; several are a P-spline.
+
+        A `curve` is the P-spline's departure from a line, with 1 degree of freedom: for the second differences
+        D, the columns B D'(D D')⁻¹ under a ridge.
+        """
         design, shares = ModelMatrix.of(blocks), weights / weights.sum()
         if len(blocks) == 1:
             squares = replace(design, values=design.values**2)
             gram, penalty, freedom = squares.totals(shares), np.ones(design.width), FREEDOM
             basis = None
+        elif curve:
+            departures = np.linalg.pinv(_second_differences(design.width))
+            gram, rotation = linalg.eigh(departures.T @ design.gram(shares) @ departures)
+            basis, penalty, freedom = departures @ rotation, np.ones(len(gram)), 1
         else:
-            numbers = np.arange(SPLINE_WIDTH).reshape(-1, 4).T.ravel()
-            differences = np.zeros((SPLINE_WIDTH - 2, design.width))
-            differences[:, :SPLINE_WIDTH] = np.diff(np.eye(SPLINE_WIDTH), 2, axis=0)[:, numbers]
-            full_gram = design.gram(shares)
+            differences, full_gram = _second_differences(design.width), design.gram(shares)
             gram, basis = linalg.eigh(full_gram, full_gram + differences.T @ differences)
             penalty, freedom = np.where(gram < 1 - 1e-11, 1 - gram, 0), FREEDOM + design.width - SPLINE_WIDTH
         used, inverse = gram > 1e-13, np.zeros(len(gram))
@@ -72,6 +77,14 @@ class Smoother:
     def fit(self, rotated: Floats) -> Floats:
         """The coefficients of the learner's own columns."""
         return self.inverse * rotated if self.basis is None else self.basis @ (self.inverse * rotated)
+
+
+def _second_differences(width: int) -> Floats:
+    """Of neighbouring splines' coefficients, in the order of `spline_blocks`."""
+    numbers = np.arange(SPLINE_WIDTH).reshape(-1, 4).T.ravel()
+    differences = np.zeros((SPLINE_WIDTH - 2, width))
+    differences[:, :SPLINE_WIDTH] = np.diff(np.eye(SPLINE_WIDTH), 2, axis=0)[:, numbers]
+    return differences
 
 
 def _strength(gram: Floats, penalty: Floats, freedom: int) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from math import log
 
 import numpy as np
 from scipy.special import expit
@@ -14,7 +15,10 @@ from svyblend.methods.learners.bins import Cells
 from svyblend.methods.learners.logistic import weighted_encoder
 from svyblend.methods.model_matrix import Block, intercept
 
-BASE_LEARNERS = ("linear", "spline", "pairwise")
+BASE_LEARNERS = ("linear", "curve", "spline", "pairwise")
+KERN_BASE_LEARNERS = ("linear", "curve", "pairwise")
+KERN_STEP_SIZE = 0.1 * 4 / log(2)
+"""Steps of 0.1 under mboost's `Binomial()`, whose loss is in bits and whose fit is half the log odds."""
 MAX_ENTRIES = 110_000_000
 MAX_COLUMNS = 2_000_000
 
@@ -30,8 +34,8 @@ class MBoostLearner(Learner):
         self,
         kinds: Sequence[Kind] | None = None,
         steps: int = 250,
-        step_size: float = 0.1,
-        base_learners: Sequence[str] = BASE_LEARNERS,
+        step_size: float = KERN_STEP_SIZE,
+        base_learners: Sequence[str] = KERN_BASE_LEARNERS,
     ) -> None:
         self.kinds = kinds
         self.steps = steps
@@ -53,8 +57,9 @@ class MBoostLearner(Learner):
         terms: list[Term] = [("intercept", ())]
         for index, (column, kind) in enumerate(zip(covariates.T, self.kinds_, strict=True)):
             smooth = kind == "numeric" and len(np.unique(column[~np.isnan(column)])) > FREEDOM
-            if "spline" in self.base_learners and smooth:
-                terms.append(("spline", (index,)))
+            terms += [
+                (name, (index,)) for name in ("spline", "curve") if smooth and name in self.base_learners
+            ]
             if "linear" in self.base_learners or ("spline" in self.base_learners and not smooth):
                 terms.append(("linear", (index,)))
         if "pairwise" in self.base_learners:
@@ -71,10 +76,11 @@ class MBoostLearner(Learner):
 
     def _term_blocks(self, term: Term, covariates: Floats, mains: list[Block]) -> list[Block]:
         match term:
-            case "spline", (index,):
+            case (("spline" | "curve") as name, (index,)):
                 low, high = (ends[index] for ends in self.ranges_)
                 return spline_blocks(
-                    (covariates[:, index] - low) / (high - low), gaps=self.encoder_.gaps[index]
+                    (covariates[:, index] - low) / (high - low),
+                    gaps=name == "spline" and self.encoder_.gaps[index],
                 )
             case "linear", (index,):
                 return [mains[index]]
@@ -84,7 +90,7 @@ class MBoostLearner(Learner):
 
     def _blocks(self, covariates: Floats) -> list[list[Block]]:
         mains = self._main_blocks(covariates)
-        entries = len(covariates) * sum(4 if kind == "spline" else 1 for kind, _ in self.terms_)
+        entries = len(covariates) * sum(4 if kind in ("spline", "curve") else 1 for kind, _ in self.terms_)
         pairs = (indexes for kind, indexes in self.terms_ if kind == "pairwise")
         if entries > MAX_ENTRIES or sum(mains[a].width * mains[b].width for a, b in pairs) > MAX_COLUMNS:
             raise InputError(
@@ -98,7 +104,10 @@ class MBoostLearner(Learner):
 
     def _boost(self, blocks: list[list[Block]], members: Floats, sizes: Floats) -> None:
         """The root of a learner's gain moves no more than the residuals do, so most need no second look."""
-        smoothers = [Smoother.of(its_blocks, sizes) for its_blocks in blocks]
+        smoothers = [
+            Smoother.of(its_blocks, sizes, curve=kind == "curve")
+            for its_blocks, (kind, _) in zip(blocks, self.terms_, strict=True)
+        ]
         log_odds, ceilings = np.full(len(sizes), self.start_), np.full(len(blocks), np.inf)
         residuals = np.zeros(len(sizes))
         self.path_: list[tuple[int, Floats]] = []
