@@ -22,6 +22,8 @@ class Model:
     """What a study's grid may set, with each parameter's type."""
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     fixed: Mapping[str, Any] = field(default_factory=dict)
+    flexible: bool = False
+    """Too slow to fit again in each replicate, unless the study asks for that."""
 
     def build(self, kinds: Sequence[str], seed: int) -> "Learner":
         learner = resolve_name(f"svyblend.methods.learners.{self.learner}")(kinds=tuple(kinds), **self.fixed)
@@ -42,18 +44,25 @@ MODELS: dict[str, Model] = {
         "cbps:CBPSLearner",
         {"identification": Literal["exact", "over"], "effect": Literal["average", "treated"]},
     ),
-    "mob": Model("mob:MOBLearner", {"depth": PositiveInt, "alpha": Fraction}, {"depth": range(2, 11)}),
+    "mob": Model(
+        "mob:MOBLearner", {"depth": PositiveInt, "alpha": Fraction}, {"depth": range(2, 11)}, flexible=True
+    ),
     "crf": Model(
         "crf:CRFLearner",
         {"mincriterion": Fraction, "trees": PositiveInt},
         {"mincriterion": (0.99, 0.95, 0.9)},
+        flexible=True,
     ),
     "gbm": Model(
         "gbm:GBMLearner",
         {"splits": PositiveInt, "trees": PositiveInt, "shrinkage": Fraction, "min_leaf": PositiveInt},
         {"splits": (1, 2, 3, 4, 5), "trees": (100, 250, 500, 1000, 2000)},
+        flexible=True,
     ),
     "mboost": Model(
-        "mboost:MBoostLearner", {"steps": PositiveInt, "step_size": Fraction}, {"steps": (50, 100, 250, 500)}
+        "mboost:MBoostLearner",
+        {"steps": PositiveInt, "step_size": Fraction},
+        {"steps": (50, 100, 250, 500)},
+        flexible=True,
     ),
 }

@@ -27,6 +27,9 @@ class ModelSettings(Settings):
     """Values to try for the model's parameters, in place of the paper's."""
     weighted_fit: bool = False
     """Whether the fit weights the probability sample by its raked weights."""
+    refit: bool = False
+    """Whether each replicate fits `mob`, `crf`, `gbm` or `mboost` again, which is slow. Otherwise it moves the
+    full sample's propensities by one logistic step. The other models are always fitted again."""
     classifier: SkipJsonSchema[Any] = Field(None, exclude=True)
     """From Python: any scikit-learn classifier, in place of `model`. `grid` then names its parameters."""
 

@@ -1,4 +1,4 @@
-"""Pseudo-weights that come from a fitted propensity: tuning it once, and refitting it in each replicate."""
+"""Pseudo-weights that come from a fitted propensity: tuning it once, and refitting or shifting it in each replicate."""
 
 import json
 import re
@@ -20,11 +20,14 @@ from svyblend.methods.arrays import Flags, Floats
 from svyblend.methods.balance import Balance
 from svyblend.methods.learners.base import Grid, Learner, Setting
 from svyblend.methods.learners.sklearn_adapter import BorrowedLearner
+from svyblend.methods.score_shift import ScoreShift
 from svyblend.stages.pseudo_weights.base import PseudoWeightStage, coverage_notes
 from svyblend.study.models import MODELS
 from svyblend.study.pseudo_weights import ModelSettings
 
 M = TypeVar("M", bound=ModelSettings)
+Scorer = Callable[[Floats, Outputs | None], Floats]
+"""Every row's propensity, given the weights of the fit."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,12 @@ class PseudoWeights:
 
 
 class PropensityStage(PseudoWeightStage[M]):
-    held = ("tuning",)
     criterion = "mean absolute SMD"
+
+    def __init__(self, settings: M, study_seed: int) -> None:
+        super().__init__(settings, study_seed)
+        self._shifts = settings.classifier is None and MODELS[settings.model].flexible and not settings.refit
+        self.held = ("tuning", "propensities", "propensity_fit") if self._shifts else ("tuning",)
 
     @abstractmethod
     def from_scores(self, scores: Floats, weights: Weights) -> PseudoWeights:
@@ -51,7 +58,7 @@ class PropensityStage(PseudoWeightStage[M]):
 
     def grid(self) -> Grid:
         own = {} if self.settings.classifier is not None else MODELS[self.settings.model].grid
-        return {**own, **self.settings.grid}
+        return {**own, **{key: list(dict.fromkeys(values)) for key, values in self.settings.grid.items()}}
 
     def tuning_runs(
         self, tables: Tables, learner: Learner, matrix: Floats, weights: Weights
@@ -82,31 +89,56 @@ class PropensityStage(PseudoWeightStage[M]):
             "score": [score for _, score in trials],
             "chosen": np.arange(len(trials)) == best,
         }
-        return {"tuning": pd.DataFrame(tuning)}
+        held = {"tuning": pd.DataFrame(tuning)}
+        if self._shifts:
+            fit_weights = self.fit_weights(weights)
+            self._refitter({**tables, **held})(fit_weights, held)
+            held["propensity_fit"] = keyed(tables, slice(None), fit_weight=fit_weights)
+        return held
 
     def weigher(self, tables: Tables) -> Weigher:
-        covariates, tuning = selected_covariates(tables), tables["tuning"]
-        matrix, kinds = covariate_matrix(covariates)
-        setting = json.loads(tuning["setting"][tuning["chosen"]].iloc[0])
-        refit = self._learner(kinds).set_params(**setting).refitter(matrix, membership(tables))
+        score = _shifter(tables) if self._shifts else self._refitter(tables)
 
         def weigh(weights: Weights, notes: Outputs | None) -> Weights:
-            learner, scores = refit(self.fit_weights(weights))
+            scores = score(self.fit_weights(weights), notes)
             refuse_separation(*present_scores(scores, weights))
             found = self.from_scores(scores, weights)
             weights = replace(weights, pseudo=found.weights, represented=np.ones(len(weights.raked)))
             if notes is not None:
                 notes |= coverage_notes(tables, weights, found.uncovered, **found.summary)
-                notes["propensities"] = keyed(tables, slice(None), propensity=scores)
-                notes["model_parameters"] = parameter_table(learner.parameters, covariates)
             return weights
 
         return weigh
+
+    def _refitter(self, tables: Tables) -> Scorer:
+        covariates, tuning = selected_covariates(tables), tables["tuning"]
+        matrix, kinds = covariate_matrix(covariates)
+        setting = json.loads(tuning["setting"][tuning["chosen"]].iloc[0])
+        refit = self._learner(kinds).set_params(**setting).refitter(matrix, membership(tables))
+
+        def score(fit_weights: Floats, notes: Outputs | None) -> Floats:
+            learner, scores = refit(fit_weights)
+            if notes is not None:
+                notes["propensities"] = keyed(tables, slice(None), propensity=scores)
+                notes["model_parameters"] = parameter_table(learner.parameters, covariates)
+            return scores
+
+        return score
 
     def _learner(self, kinds: tuple) -> Learner:
         if self.settings.classifier is not None:
             return BorrowedLearner(self.settings.classifier, kinds, self.seed)
         return MODELS[self.settings.model].build(kinds, self.seed)
+
+
+def _shifter(tables: Tables) -> Scorer:
+    shift = ScoreShift(
+        *covariate_matrix(selected_covariates(tables)),
+        membership(tables),
+        tables["propensity_fit"]["fit_weight"].to_numpy(),
+        tables["propensities"]["propensity"].to_numpy(),
+    )
+    return lambda fit_weights, notes: shift(fit_weights)
 
 
 def membership(tables: Tables) -> Floats:

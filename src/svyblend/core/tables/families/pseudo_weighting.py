@@ -76,6 +76,13 @@ TABLES = (
         respondents="all",
     ),
     Table(
+        "propensity_fit",
+        "pseudo_weights",
+        "Each row's weight in the fit of a flexible propensity, from which the replicates step.",
+        {"fit_weight": NON_NEGATIVE},
+        respondents="all",
+    ),
+    Table(
         "tuning",
         "pseudo_weights",
         "The grid and its scores.",
