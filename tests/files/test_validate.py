@@ -113,13 +113,17 @@ def test_bad_base_weights_are_an_error_or_dropped_on_request(pair, value, word):
 
 def test_design_columns_and_supplied_replicates(pair):
     probability = pair[0].assign(
-        h=np.arange(90) % 11, **{f"rep{k}": k * pair[0]["weight"] for k in (10, 2, 1)}
+        h=np.arange(90) % 11,
+        **{
+            f"rep{k}": 1.5 * (np.arange(90) % 3 != place) * pair[0]["weight"]
+            for place, k in enumerate((10, 2, 1))
+        },
     )
     keys = study(probability={"strata": "h", "replicate_weights": "rep*"})
     tables = validated(keys, probability, pair[1])
     assert tables["respondents"]["stratum"].cat.categories.tolist() == list(map(str, range(11)))
     assert list(tables["supplied_replicates"])[2:] == ["rep1", "rep2", "rep10"]
-    assert (tables["supplied_replicates"]["rep2"] == 2 * tables["respondents"]["base_weight"][:90]).all()
+    assert by_id(tables, "supplied_replicates")["rep2"].tolist() == probability["rep2"].tolist()
     probability.loc[0, ["h", "rep1"]] = np.nan
     probability["h"] = probability["h"].astype(object).fillna("NA")
     assert [each.column for each in problems(keys, probability, pair[1])] == ["h", "rep1"]

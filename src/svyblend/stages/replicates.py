@@ -13,11 +13,12 @@ from svyblend.core.settings import Settings
 from svyblend.core.stage import ChunkedStage, Outputs, Tables, WeightingStage, serial_algebra
 from svyblend.core.tables import ROW_KEY
 from svyblend.core.variables import keyed
-from svyblend.errors import InputError, Problem, SvyblendError
+from svyblend.errors import Problem, SvyblendError
 from svyblend.methods.arrays import Floats
 from svyblend.methods.replication import Bootstrap, Jackknife, Replication, Supplied
 from svyblend.parallel.workers import Workers
 from svyblend.stages.reference import resampling
+from svyblend.stages.supplied_replicates import supplied_design
 from svyblend.study.stages import VarianceSettings
 
 CHUNK_SIZE = 25
@@ -90,7 +91,10 @@ class Replicates(ChunkedStage[ReplicateSettings]):
     def replication(self, tables: Tables) -> Replication:
         variance, samples = self.settings.variance, list(Samples.of(tables))
         if variance.method == "supplied":
-            return Supplied(*self._supplied(tables), [sample.clusters() for sample in samples[1:]], self.seed)
+            factors, scales, freedom = supplied_design(tables, variance)
+            supplied = Supplied(factors, scales, [sample.clusters() for sample in samples[1:]], self.seed)
+            supplied.degrees_of_freedom = freedom
+            return supplied
         designs = [sample.clusters(variance.single_psu) for sample in samples]
         if variance.method == "jackknife":
             return Jackknife(designs, self.seed)
@@ -113,18 +117,6 @@ class Replicates(ChunkedStage[ReplicateSettings]):
             return weights
 
         return weigh
-
-    def _supplied(self, tables: Tables) -> tuple[Floats, Floats]:
-        rows = Samples.of(tables).probability.rows
-        supplied = tables["supplied_replicates"].drop(columns=list(ROW_KEY)).to_numpy(np.float64)[rows]
-        scales = np.atleast_1d(np.array(self.settings.variance.scale, np.float64))
-        if len(scales) not in (1, supplied.shape[1]):
-            message = f"variance.scale has {len(scales)} values for {supplied.shape[1]} replicate weights."
-            raise InputError(
-                Problem("study-invalid", message, "Give one value, or one for each.", file="study")
-            )
-        base = tables["respondents"]["base_weight"].to_numpy()[rows]
-        return supplied / base[:, None], np.broadcast_to(scales, supplied.shape[1]).copy()
 
 
 @dataclass(frozen=True)

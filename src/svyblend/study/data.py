@@ -137,6 +137,8 @@ class ProbabilityColumns(SampleColumns):
     """The column of primary sampling units, nested in the strata."""
     replicate_weights: Names = []
     """The file's own replicate weights: their columns, or a pattern such as `"repwt*"`."""
+    replicate_factors: bool = False
+    """Whether those columns hold factors near 1, which multiply the weight."""
 
 
 class NonprobabilityColumns(SampleColumns):
@@ -186,6 +188,8 @@ class ReferenceColumns(Numbers):
     """The column of primary sampling units, nested in the strata."""
     replicate_weights: Names = []
     """The reference's own replicate weights, in place of strata and PSUs: their columns, or a pattern."""
+    replicate_factors: bool = False
+    """Whether those columns hold factors near 1, which multiply the weight."""
     replicate_scale: PositiveFloat | None = None
     """What multiplies each of those replicates' squared deviations: 4/80 = 0.05 for the American Community Survey."""
 

@@ -1,6 +1,6 @@
 """The settings of the rake, select, replicates and estimate stages."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -8,6 +8,8 @@ from svyblend.core.settings import Names, Settings
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 MAX_REPLICATES = 5000
+Scheme = Literal["brr", "fay", "jk1", "jk2", "jkn", "successive-differences", "bootstrap"]
+SCHEMES = ", ".join(f'"{name}"' for name in get_args(Scheme))
 
 
 class Limits(Settings):
@@ -60,8 +62,12 @@ class VarianceSettings(Settings):
     """How many bootstrap replicates to draw; 0 gives weights and point estimates only."""
     method: Literal["bootstrap", "jackknife", "supplied"] = "bootstrap"
     """`supplied`, the default when `[probability] replicate_weights` is set, uses the file's own."""
+    scheme: Scheme | None = None
+    """How supplied replicates were made, which sets their scale. `jk2` has one replicate a stratum."""
+    rho: float | None = Field(None, ge=0, lt=1)
+    """For the scheme `fay`: Fay's coefficient, the factor of the half that is weighted down."""
     scale: PositiveFloat | list[PositiveFloat] | None = None
-    """For supplied replicates: what multiplies each squared deviation, as their documentation gives it."""
+    """In place of `scheme`: what multiplies each squared deviation. Beside `scheme`, it stands unchecked."""
     degrees_of_freedom: PositiveInt | None = None
     """For the intervals. The default is PSUs less strata, and no more than the replicates allow."""
     single_psu: Literal["error", "merge", "certainty"] = "error"
@@ -70,12 +76,13 @@ class VarianceSettings(Settings):
     @model_validator(mode="after")
     def _fits_method(self) -> Self:
         if self.method != "supplied":
-            self.refuse_unused(["scale"], "without supplied replicate weights")
-        elif self.scale is None and self.replicates:
-            raise ValueError(
-                "Supplied replicate weights need a scale: 1/R for R bootstrap or BRR replicates, "
-                "(R - 1)/R for JK1, 4/R for successive differences."
-            )
+            self.refuse_unused(["scheme", "rho", "scale"], "without supplied replicate weights")
+        elif self.scale is None and self.scheme is None and self.replicates:
+            raise ValueError(f"Supplied replicate weights need their scheme ({SCHEMES}), or a scale.")
+        if self.scheme != "fay":
+            self.refuse_unused(["rho"], 'without scheme = "fay"')
+        elif self.rho is None and self.scale is None:
+            raise ValueError('scheme = "fay" needs rho, such as rho = 0.5.')
         if self.method != "bootstrap" and self.replicates:
             self.refuse_unused(["replicates"], f"by the method {self.method}")
         if self.replicates == 1:

@@ -1,12 +1,9 @@
-"""The design columns: base weights, strata, PSUs, vendors and supplied replicate weights."""
-
-from collections.abc import Sequence
+"""The design columns: base weights, strata, PSUs and vendors."""
 
 import numpy as np
 
-from svyblend.errors import suggest
 from svyblend.methods.arrays import Floats, Ints
-from svyblend.readers.cells import NO_NUMBER, cell_text, match_key, natural_order, number_in
+from svyblend.readers.cells import NO_NUMBER, match_key, natural_order, number_in
 from svyblend.readers.limits import MAX_ROWS
 from svyblend.stages.validate.answers import read_answers
 from svyblend.stages.validate.coding import Labels, Source
@@ -80,29 +77,3 @@ def _file_column(sample: Sample) -> tuple[Ints, tuple[str, ...]]:
         np.full(len(file), levels.index(label)) for file, label in zip(sample.files, labels, strict=True)
     ]
     return sample.joined(parts), levels
-
-
-def supplied_replicates(sample: Sample, settings: ProbabilityColumns) -> dict[str, Floats]:
-    replicates = replicate_columns(sample, settings.replicate_weights, settings.weight)
-    for name, weights in replicates.items():
-        if (bad := ~(weights >= 0)).any():
-            message, hint = (
-                "The replicate weight is empty or negative.",
-                "Use 0 for a row that it leaves out.",
-            )
-            examples = map(cell_text, np.unique(weights[bad]))
-            sample.findings.problem("bad-weight", message, hint, sample.source, name, bad.sum(), examples)
-    return replicates
-
-
-def replicate_columns(sample: Sample, patterns: Sequence[str], weight: str | None) -> dict[str, Floats]:
-    places: list[int] = []
-    for pattern in patterns:
-        exact = sample.find(pattern)
-        found = sample.matching(pattern) if exact is None else [exact]
-        places += [place for place in found if not (weight and place == sample.find(weight))]
-        if not found:
-            message, hint = "No column matches this replicate weight.", suggest(pattern, sample.names)
-            sample.findings.problem("column-absent", message, hint, sample.source, pattern)
-    sources = (Source(sample.names[place], sample, place) for place in dict.fromkeys(places))
-    return {source.name: read_numbers(source) for source in sources}

@@ -12,10 +12,11 @@ from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.errors import raise_problems
 from svyblend.methods.arrays import Floats, Ints
 from svyblend.readers.cells import name_key
-from svyblend.stages.validate.design import base_weights, design_column, supplied_replicates, vendor_column
+from svyblend.stages.validate.design import base_weights, design_column, vendor_column
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.frames import categorical, frame_of, level_frame, text, typed
 from svyblend.stages.validate.population import read_population
+from svyblend.stages.validate.replicate_weights import replicate_weights
 from svyblend.stages.validate.sample import Sample
 from svyblend.stages.validate.samples import open_sample
 from svyblend.stages.validate.variables import Column, Variables
@@ -34,7 +35,11 @@ class Validate(Stage[ValidateSettings]):
         if not all(map(len, samples)):
             raise_problems(findings.problems)
         designs = [_design(sample) for sample in samples]
-        replicates = supplied_replicates(samples[0], settings.probability) if settings.probability else {}
+        replicates = (
+            replicate_weights(samples[0], settings.probability, designs[0].weights)
+            if settings.probability
+            else {}
+        )
 
         variables = Variables(samples, settings, self.seed)
         roles = {
