@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from svyblend.report.designs import SAMPLE_NAMES, one_sample_sentences
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.report.blocks import Verdict
@@ -20,7 +21,7 @@ def worst_first(checks: pd.DataFrame) -> pd.DataFrame:
 
 def sample_sizes(tables: Tables) -> tuple[int, int]:
     sizes = tables["design_effects"].groupby("source", observed=True)["n"].max()
-    return int(sizes[PROBABILITY]), int(sizes[NONPROBABILITY])
+    return int(sizes.get(PROBABILITY, 0)), int(sizes.get(NONPROBABILITY, 0))
 
 
 def run_verdict(tables: Tables) -> Verdict:
@@ -37,12 +38,11 @@ def run_verdict(tables: Tables) -> Verdict:
     cautions = raised["message"].head(MAX_CAUTIONS).tolist()
     if len(raised) > MAX_CAUTIONS:
         cautions.append(f"{len(raised) - MAX_CAUTIONS:,} more are under Checks.")
-    probability, nonprobability = sample_sizes(tables)
-    figures = [
-        (count(probability), "probability respondents"),
-        (count(nonprobability), "opt-in respondents"),
-        (f"{len(checks) - len(raised):,} of {len(checks):,}", "checks passed"),
-    ]
+    sizes = {source: size for source, size in zip(SAMPLE_NAMES, sample_sizes(tables), strict=True) if size}
+    figures = [(count(size), f"{SAMPLE_NAMES[source]} respondents") for source, size in sizes.items()]
+    figures.append((f"{len(checks) - len(raised):,} of {len(checks):,}", "checks passed"))
+    if len(sizes) == 1:
+        return Verdict(status, headline, [" ".join(one_sample_sentences(tables, *sizes))], cautions, figures)
     gains = _measured_gains(tables)
     if len(gains):
         ends = dict.fromkeys(f"{ratio:.1f}" for ratio in gains["ratio"].iloc[[0, -1]])

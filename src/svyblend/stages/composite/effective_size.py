@@ -18,7 +18,9 @@ class EffectiveSizeComposite(CompositeStage[EffectiveSizeSettings]):
         def weigh(weights: Weights, notes: Outputs | None) -> Weights:
             share = effective_size_share(weights) if given is None else given
             blend = mix(weights, share)
-            weights = replace(weights, final=raker(blend, weights.factors) if raker else blend)
+            if raker:
+                blend = raker.aiming_at(weights.margin_totals)(blend, weights.factors)
+            weights = replace(weights, final=blend)
             if notes is not None:
                 notes |= blend_notes(weights, share, meets_margins=calibrated)
             return weights

@@ -63,7 +63,7 @@ class SmallAreaComposite(CompositeStage[SmallAreaSettings]):
                 bound = np.log(self.settings.max_tilt)
                 blend[count:] = tilt_groups(gaps, domains.of_row[count:], blend[count:], -own, bound)
             if self.rules.bounded:
-                blend = self._within_limits(blend, weights.factors, margins, domains, models)
+                blend = self._within_limits(blend, weights, margins, domains, models)
             weights = replace(weights, final=blend)
             if notes is not None:
                 estimates = _estimates(models, domains, blend, count)
@@ -84,21 +84,22 @@ class SmallAreaComposite(CompositeStage[SmallAreaSettings]):
     def _within_limits(
         self,
         blend: Floats,
-        factors: Floats,
+        weights: Weights,
         margins: Sequence[Margin],
         domains: Domains,
         models: Sequence[Model],
     ) -> Floats:
         """Rake all the rows to the margins within the cap and floor, holding the domains' estimates."""
         blocks = [Block(domains.of_row, len(domains), model.gaps) for model in models]
-        raker = Raker(margins, self.rules, len(blend), blocks)
+        raker = Raker(margins, self.rules, len(blend), blocks).aiming_at(weights.margin_totals)
+        factors = weights.factors
 
         def totals(weights: Floats, power: int = 1) -> Floats:
             return np.ravel([domains.totals(model.gaps**power * weights) for model in models])
 
         held, squares = totals(blend), totals(blend, 2)
         firm = np.abs(held) <= MET_WITHIN * squares
-        blend = Raker(margins, self.rules, len(blend))(blend, factors)
+        blend = Raker(margins, self.rules, len(blend)).aiming_at(weights.margin_totals)(blend, factors)
         for slack in SLACKS:
             try:
                 blend = raker(blend, factors, held, np.where(firm, slack, 1) * squares)
