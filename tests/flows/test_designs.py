@@ -22,7 +22,7 @@ COMMON = {
 }
 DESIGNS = {
     "probability": (
-        {"probability": {"file": "sample.csv", "weight": "base_weight"}, "trim": {"design_effect": 1.3}},
+        {"probability": {"file": "sample.csv", "weight": "base_weight"}, "trim": {"design_effect": 1.15}},
         ["base", "rake", "trim"],
         ["A probability sample alone", "trimmed at", "Its sampling error is part"],
         ["opt-in", "blend"],

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from svyblend.report.designs import SAMPLE_NAMES, one_sample_sentences
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.report.blocks import Verdict
+from svyblend.report.designs import SAMPLE_NAMES, one_sample_sentences
 from svyblend.report.formats import count, counted, quoted, series
 from svyblend.report.vendors import vendor_sentences
 
