@@ -21,12 +21,12 @@ from svyblend.stages.select import Select
 from svyblend.stages.trim import Trim, TrimOptIn
 from svyblend.stages.unscreened import Unscreened
 from svyblend.stages.validate.stage import Validate
+from svyblend.study.admission import AdmissionSettings
 from svyblend.study.data import (
     NonprobabilityColumns,
     ProbabilityColumns,
     ReferenceColumns,
     TargetSettings,
-    ValidateSettings,
 )
 from svyblend.study.designs import has_pseudo_weights, require_design
 from svyblend.study.methods import KINDS
@@ -108,15 +108,17 @@ def run_stages(stages: Iterable[Stage], given: Tables, workers: Workers) -> Outp
     return tables
 
 
-def _validate_settings(study: Study) -> ValidateSettings:
+def _validate_settings(study: Study) -> AdmissionSettings:
     targets = _part(study.rake, TargetSettings)
-    return ValidateSettings(
+    return AdmissionSettings(
         probability=study.probability and _part(study.probability, ProbabilityColumns),
         nonprobability=study.nonprobability and _part(study.nonprobability, NonprobabilityColumns),
         reference=study.reference and _part(study.reference, ReferenceColumns),
         covariates=study.covariates,
         outcomes=study.outcomes,
         prepare=study.prepare,
+        screen=study.screen,
+        nonresponse=study.nonresponse,
         groups=study.estimates.by,
         targets=targets
         if isinstance(targets.targets, dict)

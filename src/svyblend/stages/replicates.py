@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import SerializeAsAny
 
+from svyblend.core import drawn
 from svyblend.core.ledger import Weights
 from svyblend.core.samples import Samples
 from svyblend.core.settings import Settings
@@ -47,7 +48,9 @@ class Replicates(ChunkedStage[ReplicateSettings]):
         self.repeated, self._chunk_size = repeated, chunk_size
         needed = {name for stage in repeated for name in stage.inputs + stage.held}
         remade = {"coverage", *(step.table_name for stage in repeated for step in stage.adjustments)}
-        self.inputs = tuple(sorted(needed - remade | {"supplied_replicates", *resampling.INPUTS}))
+        self.inputs = tuple(
+            sorted(needed - remade | {"supplied_replicates", *drawn.INPUTS, *resampling.INPUTS})
+        )
 
     def preflight(self, tables: Tables) -> None:
         self.replication(tables)
@@ -89,6 +92,7 @@ class Replicates(ChunkedStage[ReplicateSettings]):
                 )
 
     def replication(self, tables: Tables) -> Replication:
+        tables = drawn.as_drawn(tables)
         variance, samples = self.settings.variance, list(Samples.of(tables))
         if variance.method == "supplied":
             factors, scales, freedom = supplied_design(tables, variance)
@@ -102,13 +106,13 @@ class Replicates(ChunkedStage[ReplicateSettings]):
 
     def weigher(self, tables: Tables) -> Callable[..., Weights]:
         """All the repeated stages, as one function of a replicate's factors and number."""
-        weighers, unadjusted = [stage.weigher(tables) for stage in self.repeated], Weights.unadjusted(tables)
+        weighers, start = [stage.weigher(tables) for stage in self.repeated], drawn.resampler(tables)
         resample = None
         if "reference_errors" in tables:
             resample = resampling.ReferenceResampler(tables, self.replication(tables).scales.sum(), self.seed)
 
         def weigh(factors: Floats, replicate: int | None = None) -> Weights:
-            weights = unadjusted.resampled(factors, replicate)
+            weights = start(factors, replicate)
             if resample and replicate is not None:
                 weights = resample(weights, replicate)
             for weigher in weighers:

@@ -17,19 +17,20 @@ from svyblend.stages.validate.drawn import Drawn
 from svyblend.stages.validate.sample import Sample
 from svyblend.stages.validate.screen_columns import ScreenColumns
 from svyblend.stages.validate.screening import Flagged, Screen
-from svyblend.study.data import NonprobabilityColumns, ValidateSettings
+from svyblend.study.admission import AdmissionSettings
+from svyblend.study.data import NonprobabilityColumns
 
 
 class Admission:
     """Making one takes the excluded out of `samples`."""
 
-    def __init__(self, samples: Sequence[Sample], settings: ValidateSettings, seed: int) -> None:
+    def __init__(self, samples: Sequence[Sample], settings: AdmissionSettings, seed: int) -> None:
         self._findings = samples[0].findings
         self._excluded: list[pd.DataFrame] = []
         self._counts: list[tuple] = []
         self._shares: list[tuple[str, str, float]] = []
         self.drawn = None
-        if settings.nonresponse:
+        if settings.nonresponse and len(samples[0]):
             self.drawn = Drawn(samples[0], settings, seed)
             kinds = self.drawn.dispositions
             rules, reasons = (np.array([*names, ""])[kinds] for names in (DISPOSITIONS, TITLES.values()))
@@ -61,7 +62,7 @@ class Admission:
             outputs["screening_quality"] = pd.DataFrame(self._shares, columns=["measure", "subject", "value"])
         return outputs
 
-    def _screen(self, samples: Sequence[Sample], settings: ValidateSettings, seed: int) -> None:
+    def _screen(self, samples: Sequence[Sample], settings: AdmissionSettings, seed: int) -> None:
         columns = ScreenColumns(samples, settings, seed)
         with self._findings.set_aside():
             vendors = [_vendors(sample) for sample in samples]

@@ -9,15 +9,16 @@ from svyblend.core.dispositions import DISPOSITIONS
 from svyblend.core.stage import Outputs
 from svyblend.methods.arrays import Floats, Ints
 from svyblend.stages.nonresponse import Adjuster
-from svyblend.stages.validate.design import base_weights, design_column, supplied_replicates
+from svyblend.stages.validate.design import base_weights, design_column
 from svyblend.stages.validate.dispositions import read_dispositions
+from svyblend.stages.validate.replicate_weights import replicate_weights
 from svyblend.stages.validate.sample import Sample
 from svyblend.stages.validate.variables import Variables
-from svyblend.study.data import ValidateSettings
+from svyblend.study.admission import AdmissionSettings
 
 
 class Drawn:
-    def __init__(self, sample: Sample, settings: ValidateSettings, seed: int) -> None:
+    def __init__(self, sample: Sample, settings: AdmissionSettings, seed: int) -> None:
         columns, section = settings.probability, settings.nonresponse
         assert columns and section
         self._section = section
@@ -35,7 +36,7 @@ class Drawn:
                 "stratum": pd.Categorical.from_codes(*design_column(sample, columns.strata, "stratum")),
                 "psu": pd.Categorical.from_codes(*design_column(sample, columns.psu, "PSU")),
             }
-            self._replicates = supplied_replicates(sample, columns)
+            self._replicates = replicate_weights(sample, columns, self._weights)
             kinds = section.model if isinstance(section.model, dict) else {}
             variables = Variables(
                 [sample], settings.model_copy(update={"covariates": settings.covariates | kinds}), seed

@@ -12,6 +12,7 @@ from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.errors import raise_problems
 from svyblend.methods.arrays import Floats, Ints
 from svyblend.readers.cells import name_key
+from svyblend.stages.validate.admission import Admission
 from svyblend.stages.validate.design import base_weights, design_column, vendor_column
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.frames import categorical, frame_of, level_frame, text, typed
@@ -20,10 +21,11 @@ from svyblend.stages.validate.replicate_weights import replicate_weights
 from svyblend.stages.validate.sample import Sample
 from svyblend.stages.validate.samples import open_sample
 from svyblend.stages.validate.variables import Column, Variables
-from svyblend.study.data import NonprobabilityColumns, ProbabilityColumns, ValidateSettings
+from svyblend.study.admission import AdmissionSettings
+from svyblend.study.data import NonprobabilityColumns, ProbabilityColumns
 
 
-class Validate(Stage[ValidateSettings]):
+class Validate(Stage[AdmissionSettings]):
     name = "validate"
     inputs = ("raw_*",)
     quick = True
@@ -32,12 +34,13 @@ class Validate(Stage[ValidateSettings]):
         settings, findings = self.settings, Findings()
         sections = {PROBABILITY: settings.probability, NONPROBABILITY: settings.nonprobability}
         samples = [open_sample(source, tables, keys, findings) for source, keys in sections.items() if keys]
+        admission = Admission(samples, settings, self.seed)
         if not all(map(len, samples)):
             raise_problems(findings.problems)
         designs = [_design(sample) for sample in samples]
         replicates = (
             replicate_weights(samples[0], settings.probability, designs[0].weights)
-            if settings.probability
+            if settings.probability and not settings.nonresponse
             else {}
         )
 
@@ -49,10 +52,12 @@ class Validate(Stage[ValidateSettings]):
             "outcome": [_in_either(name, "outcome", variables) for name in settings.outcomes],
             "group": [_in_either(name, "group", variables) for name in dict.fromkeys(settings.groups)],
         }
-        population = read_population(tables, variables, np.nan_to_num(designs[0].weights, nan=1))
+        adjusted = admission.adjusted_weights()
+        start = np.nan_to_num(designs[0].weights, nan=1) if adjusted is None else adjusted
+        population = read_population(tables, variables, start)
         if not findings.problems:
             variables.refuse_unused_rules()
-        raise_problems(findings.problems)
+        raise_problems(findings.distinct_problems())
 
         sources = np.array([sample.source == NONPROBABILITY for sample in samples], np.int8)
         keys = {
@@ -61,7 +66,7 @@ class Validate(Stage[ValidateSettings]):
         }
         keyed = {"respondents": _design_columns(designs)}
         outputs, parts = (
-            dict(population.tables),
+            population.tables | admission.tables(),
             {sample.source: place for place, sample in enumerate(samples)},
         )
         for role, columns in roles.items():

@@ -1,0 +1,10 @@
+"""The validate stage's settings, with the sections that decide who is weighted."""
+
+from svyblend.study.data import ValidateSettings
+from svyblend.study.nonresponse import NonresponseSection
+from svyblend.study.screen import ScreenRule
+
+
+class AdmissionSettings(ValidateSettings):
+    screen: dict[str, ScreenRule] = {}
+    nonresponse: NonresponseSection | None = None
