@@ -6,7 +6,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from svyblend.core.adjustments import BASE, FORMAT_1_LEDGER, Adjustment
-from svyblend.core.tables import PROBABILITY
+from svyblend.core.tables import PROBABILITY, ROW_KEY
 from svyblend.errors import InputError, Problem
 from svyblend.warehouse.audit.sql import connected, literal, records
 from svyblend.warehouse.runs.finding import Run
@@ -51,12 +51,8 @@ def _exclusion(
 def _trace(connection: DuckDBPyConnection, tables: Collection[str], row: dict[str, Any]) -> dict[str, Any]:
     def own(table: str) -> dict[str, Any]:
         key = f"source = {literal(row['source'])} AND id = {literal(row['id'])}"
-        found = (
-            records(connection, f"SELECT * EXCLUDE (source, id) FROM {table} WHERE {key}")
-            if table in tables
-            else []
-        )
-        return found[0] if found else {}
+        found = records(connection, f"FROM {table} WHERE {key}") if table in tables else []
+        return {name: value for each in found for name, value in each.items() if name not in ROW_KEY}
 
     stored = records(connection, "FROM ledger") if "ledger" in tables else []
     steps, before = [], 1.0

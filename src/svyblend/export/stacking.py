@@ -1,4 +1,4 @@
-"""The two files' columns, one above the other."""
+"""The samples' columns, one above the other."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,7 +29,9 @@ def stacked_columns(samples: Sequence[Sample]) -> list[Field]:
         for place, key in enumerate(keys):
             if place != identifier:
                 key = key if keys.count(key) == 1 else f"={sample.names[place]}"
-                shared.setdefault(key, [None, None])[index] = _own_column(sample, place)
+                shared.setdefault(key, [None] * len(samples))[index] = _own_column(sample, place)
+    if len(samples) == 1:
+        return [own for [own] in shared.values() if own]
     fields = []
     for pair in shared.values():
         if all(pair) and (joined := _joined(*filter(None, pair))):

@@ -174,7 +174,9 @@ class Screen:
             raise self._error(message, hint)
         answers = np.array([codes[rows] for codes in questions], np.int32).T
         if chance_of_match(answers, share) * len(rows) / 2 > MAX_CHANCE_SHARE:
-            message = f"On {len(questions)} questions, many {sample.source} rows would be this alike by chance."
+            message = (
+                f"On {len(questions)} questions, many {sample.source} rows would be this alike by chance."
+            )
             raise self._error(message, hint)
         return earlier_near_copies(answers, share)
 
