@@ -5,8 +5,9 @@ from functools import cached_property
 
 import pandas as pd
 
+from svyblend.core.exclusions import Everyone
+from svyblend.core.replicate_tables import joined_replicates
 from svyblend.core.stage import Tables
-from svyblend.stages.replicates import joined_replicates
 from svyblend.study.schema import Study
 
 
@@ -18,7 +19,7 @@ class Result:
 
     @property
     def weights(self) -> pd.DataFrame:
-        return self.tables["weights"]
+        return Everyone(self.tables).weights()
 
     @property
     def estimates(self) -> pd.DataFrame:

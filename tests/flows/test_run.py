@@ -9,7 +9,7 @@ import pytest
 from commands import computed, edit, eventually, manifests, on_storing, small_study, statuses
 
 import svyblend
-from svyblend.stages.replicates import joined_replicates
+from svyblend.core.replicate_tables import joined_replicates
 from svyblend.warehouse.runs.finding import PUBLISHED, find_run
 from svyblend.warehouse.store.disk import file_hash
 

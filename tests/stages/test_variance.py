@@ -4,10 +4,11 @@ import pytest
 from pairs import mixed_study, oracle, overall, pair, rows, small_study, weigh
 
 from svyblend import InputError, ThresholdWarning, Workers, weight
+from svyblend.core.replicate_tables import joined_replicates
 from svyblend.methods.replication import Bootstrap, Clusters, Jackknife
 from svyblend.recipe import build_recipe
 from svyblend.stages.estimate.stage import Estimate
-from svyblend.stages.replicates import Replicates, joined_replicates
+from svyblend.stages.replicates import Replicates
 from svyblend.study.stages import EstimateSettings
 
 

@@ -54,10 +54,8 @@ class Everyone:
         codes = self.spread(np.full(len(self._weights), -1), rules.codes)
         return self.keys.assign(**columns, **{EXCLUDED: pd.Categorical.from_codes(codes, dtype=rules.dtype)})
 
-    def replicates(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A table of replicate weights, with source and id."""
+    def with_zeros(self, weights: pd.DataFrame) -> pd.DataFrame:
+        """Columns of the respondents' weights, with the rows of the excluded."""
         if not len(self.excluded):
-            return table
-        own = table.drop(columns=list(ROW_KEY))
-        spread = pd.DataFrame(self.spread(own.to_numpy().T).T, columns=own.columns, copy=False)
-        return pd.concat([self.keys, spread], axis=1)
+            return weights
+        return pd.DataFrame(self.spread(weights.to_numpy().T).T, columns=weights.columns, copy=False)

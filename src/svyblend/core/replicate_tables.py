@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from svyblend.core.exclusions import Everyone
 from svyblend.core.stage import Tables
 from svyblend.core.tables import ROW_KEY
-from svyblend.core.variables import keyed
 
 
 def replicate_chunks(tables: Tables, family: str) -> Iterator[pd.DataFrame]:
@@ -17,5 +17,6 @@ def replicate_chunks(tables: Tables, family: str) -> Iterator[pd.DataFrame]:
 
 
 def joined_replicates(tables: Tables, family: str) -> pd.DataFrame:
-    """One table of all the chunks, with source and id."""
-    return pd.concat([keyed(tables, slice(None)), *replicate_chunks(tables, family)], axis=1)
+    """One table of all the chunks as they are delivered: with source and id, and the excluded at 0."""
+    everyone = Everyone(tables)
+    return pd.concat([everyone.keys, *map(everyone.with_zeros, replicate_chunks(tables, family))], axis=1)

@@ -5,6 +5,7 @@ from math import isfinite
 from pprint import pformat
 from textwrap import wrap
 
+from svyblend.core.dispositions import EXCLUDED
 from svyblend.export.fields import Field
 from svyblend.export.respondents import SurveyDesign
 
@@ -43,6 +44,10 @@ def r_lines(file: str, kind: str, fields: Sequence[Field], design: SurveyDesign)
             labels = ", ".join([_r_text(level) for level in field.levels.values()])
             renamed = "" if codes == labels else f",\n  labels = c({labels})"
             lines.append(f"{column} <- factor({column}, levels = c({codes}){renamed})")
+    if design.has_excluded:
+        lines.append(
+            f'data <- droplevels(data[data${EXCLUDED} %in% c(NA, ""), ])  # The others have no weight.'
+        )
     lines.append("")
     if design.scales:
         count, same = len(design.scales), len(set(design.scales)) == 1

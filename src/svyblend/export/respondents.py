@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from svyblend.core.dispositions import EXCLUDED
+from svyblend.core.exclusions import Everyone
+from svyblend.core.replicate_tables import replicate_chunks
 from svyblend.core.samples import Samples
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
@@ -13,7 +16,6 @@ from svyblend.core.variables import Variable, variables
 from svyblend.export.fields import Field, numbered
 from svyblend.export.stacking import stacked_columns
 from svyblend.readers.cells import cell_text, key_of, match_key, name_key, number_in
-from svyblend.stages.replicates import replicate_chunks
 from svyblend.stages.validate.coding import Labels
 from svyblend.stages.validate.samples import validated_sample
 from svyblend.study.schema import Study
@@ -34,6 +36,7 @@ class SurveyDesign:
     degrees_of_freedom: int
     own_samples: list[str]
     """The samples that some estimate rests on alone, with `own_weight` and its replicates."""
+    has_excluded: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,16 @@ class Respondents:
 
 
 def respondents(study: Study, tables: Tables, with_replicates: bool = True) -> Respondents:
-    table = tables["weights"]
+    everyone = Everyone(tables)
+    table = everyone.weights()
     keys = [
         Field("source", pd.Categorical(table["source"]), "Sample"),
         Field("id", pd.Categorical.from_codes(*pd.factorize(table["id"])), "Id within the sample"),
     ]
+    if EXCLUDED in table:
+        keys.append(
+            Field(EXCLUDED, table[EXCLUDED].array, "The rule or disposition by which it has no weight")
+        )
     used = set(tables["estimates"]["sample"]) if Samples.of(tables).blended else set()
     own_samples = [source for source in (PROBABILITY, NONPROBABILITY) if source in used]
     plan = tables["replicate_scales"] if with_replicates and "replicate_scales" in tables else None
@@ -57,46 +65,52 @@ def respondents(study: Study, tables: Tables, with_replicates: bool = True) -> R
         [] if plan is None else plan["scale"].tolist(),
         0 if plan is None else int(plan["degrees_of_freedom"].iloc[0]),
         own_samples,
+        EXCLUDED in table,
     )
-    weights = list(_weights(tables, table, design))
+    weights = list(_weights(tables, everyone, table, design))
     return Respondents(
-        keys, _answers(study, tables, {field.name for field in keys + weights}), weights, design
+        keys, _answers(study, tables, everyone, {field.name for field in keys + weights}), weights, design
     )
 
 
-def _weights(tables: Tables, table: pd.DataFrame, design: SurveyDesign) -> Iterator[Field]:
+def _weights(
+    tables: Tables, everyone: Everyone, table: pd.DataFrame, design: SurveyDesign
+) -> Iterator[Field]:
     samples = Samples.of(tables)
 
     def to_population(own: np.ndarray) -> np.ndarray:
         probability, opt_in = (own[sample.rows] for sample in samples)
-        return np.concatenate([probability, opt_in * (probability.sum() / opt_in.sum())])
+        return everyone.spread(np.concatenate([probability, opt_in * (probability.sum() / opt_in.sum())]))
 
     for name, label in WEIGHT_LABELS.items():
         if table[name].notna().any():
             yield Field(name, table[name].to_numpy(np.float64), label)
     if design.own_samples:
         own = table["raked_weight"].fillna(table["pseudo_weight"]).to_numpy(np.float64)
-        yield Field("own_weight", to_population(own), "Weight for one sample alone")
+        yield Field("own_weight", to_population(own[everyone.is_respondent]), "Weight for one sample alone")
     if design.scales:
         for chunk in replicate_chunks(tables, "replicate_weights"):
-            yield from (Field(name, column.to_numpy()) for name, column in chunk.items())
+            yield from (Field(name, everyone.spread(column.to_numpy())) for name, column in chunk.items())
         for chunk in replicate_chunks(tables, "replicate_sample_weights") if design.own_samples else ():
             yield from (
                 Field(f"own_{name}", to_population(column.to_numpy())) for name, column in chunk.items()
             )
 
 
-def _answers(study: Study, tables: Tables, taken: set[str]) -> list[Field]:
+def _answers(study: Study, tables: Tables, everyone: Everyone, taken: set[str]) -> list[Field]:
     """The files' columns. One that the study changed comes as the study used it, beside `_original`."""
-    samples = [validated_sample(source, tables, section) for source, section in study.samples.items()]
+    samples = [
+        validated_sample(source, tables, section, with_excluded=True)
+        for source, section in study.samples.items()
+    ]
     originals = stacked_columns(samples)
-    prepared = _prepared(tables)
+    prepared = {name: _widened(variable, everyone) for name, variable in _prepared(tables).items()}
     spellings = {name_key(name): name for name in prepared}
     fields = []
     for original in originals:
         name = original.name if original.name in prepared else spellings.get(name_key(original.name), "")
         if variable := prepared.pop(name, None):
-            if same := _as_in_file(variable, original):
+            if same := _as_in_file(variable, original, everyone.is_respondent):
                 fields.append(same)
                 continue
             fields.append(_as_used(name, variable, original.label, original.value_labels))
@@ -125,10 +139,18 @@ def _prepared(tables: Tables) -> dict[str, Variable]:
     return found | imputed
 
 
-def _as_in_file(variable: Variable, original: Field) -> Field | None:
+def _widened(variable: Variable, everyone: Everyone) -> Variable:
+    """The study never read the answers of the excluded, so they are missing."""
+    if variable.kind == "numeric":
+        return replace(variable, column=pd.Series(everyone.spread(variable.numbers(), np.nan)))
+    codes = everyone.spread(variable.codes(), -1)
+    return replace(variable, column=pd.Series(pd.Categorical.from_codes(codes, variable.levels)))
+
+
+def _as_in_file(variable: Variable, original: Field, is_respondent: np.ndarray) -> Field | None:
     """The file's own column with its codes, if it says just what the study used."""
     answered = variable.column.notna().to_numpy()
-    if (original.absent() == answered).any():
+    if (original.absent() == answered)[is_respondent].any():
         return None
     if variable.kind == "numeric":
         same = not original.is_text and (original.values == variable.numbers())[answered].all()
@@ -141,6 +163,8 @@ def _as_in_file(variable: Variable, original: Field) -> Field | None:
         match_key(level) not in (key_of(code), key_of(labels.label(code))) for code, level in levels.items()
     ):
         return None
+    for code in coded.categories[np.unique(coded.codes[~is_respondent & ~original.absent()])]:
+        levels.setdefault(code, labels.label(code))
     return replace(original, name=variable.name, levels=levels)
 
 

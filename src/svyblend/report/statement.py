@@ -12,7 +12,11 @@ from svyblend.report.designs import (
     trimming_sentences,
     yardstick,
 )
-from svyblend.report.exclusions import nonresponse_sentences, response_rate_sentences, screening_sentences
+from svyblend.report.exclusion_sentences import (
+    nonresponse_sentences,
+    response_rate_sentences,
+    screening_sentences,
+)
 from svyblend.report.formats import count, counted, fixed, series, setting
 from svyblend.report.verdict import sample_sizes
 from svyblend.study.designs import has_pseudo_weights

@@ -9,10 +9,10 @@ from pydantic import SerializeAsAny
 
 from svyblend.core import drawn
 from svyblend.core.ledger import Weights
+from svyblend.core.replicate_tables import joined_replicates as joined_replicates
 from svyblend.core.samples import Samples
 from svyblend.core.settings import Settings
 from svyblend.core.stage import ChunkedStage, Outputs, Tables, WeightingStage, serial_algebra
-from svyblend.core.tables import ROW_KEY
 from svyblend.core.variables import keyed
 from svyblend.errors import Problem, SvyblendError
 from svyblend.methods.arrays import Floats
@@ -154,15 +154,3 @@ def _weigh_chunk(prepared: _Prepared, chunk: str) -> tuple[list[str], Floats, Fl
 def _in_replicate(problem: Problem, number: int) -> Problem:
     hint = f"{problem.hint} Unlike other replicates, the bootstrap's never leave a row out."
     return replace(problem, message=f"Replicate {number + 1} failed. {problem.message}", hint=hint)
-
-
-def replicate_chunks(tables: Tables, family: str) -> Iterator[pd.DataFrame]:
-    """The replicate columns of `replicate_weights` or `replicate_sample_weights`, a chunk at a time."""
-    if "replicate_scales" in tables:
-        for chunk in dict.fromkeys(tables["replicate_scales"]["chunk"]):
-            yield tables[f"{family}_{chunk}"].iloc[:, len(ROW_KEY) :]
-
-
-def joined_replicates(tables: Tables, family: str) -> pd.DataFrame:
-    """One table of all the chunks, with source and id."""
-    return pd.concat([keyed(tables, slice(None)), *replicate_chunks(tables, family)], axis=1)

@@ -1,5 +1,6 @@
 """`svyblend check`."""
 
+import json
 from typing import TYPE_CHECKING
 
 import typer
@@ -56,12 +57,19 @@ def check(
             for each in plan.stages
         ]
         changes = plan.tables["preparation"].to_dict("records")
-        print_json({"status": "passed", "problems": [], "stages": stages, "preparation": changes})
+        counts = {
+            name: json.loads(plan.tables[name].to_json(orient="records"))
+            for name in ("dispositions", "response_rates", "screening")
+            if name in plan.tables
+        }
+        print_json({"status": "passed", "problems": [], "stages": stages, "preparation": changes, **counts})
     else:
         _print_plan(plan)
 
 
 def _print_plan(plan: "Plan") -> None:
+    from svyblend.report.exclusion_sentences import response_rate_sentences
+
     sizes = plan.tables["respondents"]["source"].value_counts()
     say("No problems found.", "bold green")
     names = {"probability": "probability", "nonprobability": "opt-in"}
@@ -69,6 +77,12 @@ def _print_plan(plan: "Plan") -> None:
         " and ".join(f"{sizes[role]:,} {name}" for role, name in names.items() if sizes[role])
         + " respondents."
     )
+    for sentence in response_rate_sentences(plan.tables):
+        say(sentence)
+    if "screening" in plan.tables:
+        counts = plan.tables["screening"].astype(object).fillna("")
+        titles = [name.capitalize() for name in counts]
+        print_table(titles, counts.itertuples(index=False), title="Screening", left=3)
     if len(changes := plan.tables["preparation"]):
         rows = changes.astype(object).fillna("").itertuples(index=False)
         print_table([name.capitalize() for name in changes], rows, title="Changes made to the data", left=4)

@@ -7,6 +7,7 @@ from svyblend.core.tables import NONPROBABILITY
 from svyblend.disclosure.public import PublicTables
 from svyblend.report.designs import is_blend
 from svyblend.report.estimates import in_units, level_label
+from svyblend.report.exclusion_sentences import response_rate_sentences, screening_sentences
 from svyblend.report.formats import ABSENT
 from svyblend.report.vendors import VENDOR_COLUMNS, vendor_summary
 from svyblend.report.verdict import run_verdict
@@ -34,6 +35,7 @@ def print_summary(run: Run) -> None:
         tables = PublicTables(study := load_study(run.manifest.study), stored)
         verdict, rows = run_verdict(tables), headline_rows(tables["estimates"])
         vendors = vendor_summary(tables).head(MAX_ESTIMATES).to_dict("records")
+        losses = [*response_rate_sentences(tables), *screening_sentences(study, tables)]
     if shown := rows[:MAX_ESTIMATES]:
         errors = ", with standard errors" if any(pd.notna(row["se"]) for row in shown) else ""
         titles = ["Outcome", "Answer", *(["Blend", "Probability only"] if is_blend(study) else ["Estimate"])]
@@ -63,7 +65,7 @@ def print_summary(run: Run) -> None:
             title="Each vendor, weighted on its own, against the probability sample",
             left=2,
         )
-    say("\n" + " ".join(verdict.sentences))
+    say("\n" + " ".join([*losses, *verdict.sentences]))
     say(f"\n{verdict.headline}.", "bold green" if verdict.status == "passed" else "bold yellow")
     for caution in verdict.cautions:
         say(f"  - {caution}", "yellow")

@@ -1,0 +1,61 @@
+"""Nonresponse and screening in words, for the methods statement and the terminal."""
+
+from collections.abc import Iterator
+
+from svyblend.core.stage import Tables
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY
+from svyblend.disclosure.public import PublicTables
+from svyblend.report.formats import counted, percent, series
+from svyblend.study.nonresponse import ResponseAdjustment
+from svyblend.study.schema import Study
+
+SAMPLES = {PROBABILITY: "probability", NONPROBABILITY: "opt-in"}
+
+
+def response_rate_sentences(tables: Tables) -> Iterator[str]:
+    if "dispositions" not in tables:
+        return
+    cases = tables["dispositions"].set_index("disposition")["cases"]
+    rates = tables["response_rates"].set_index("rate")
+    yield (
+        f"Of {counted(cases.sum(), 'case')} drawn, {cases['ineligible']:,} were not eligible and "
+        f"{cases['unknown']:,} were of unknown eligibility."
+    )
+    by_count, by_weight = (rates[name].map(percent) for name in ("unweighted", "weighted"))
+    lowest, usual = ("RR2", "RR4") if cases["partial"] else ("RR1", "RR3")
+    yield (
+        f"The response rate was {by_count[usual]} (AAPOR {usual}, taking {by_count['e']} of the unknown cases to "
+        f"be eligible), or {by_weight[usual]} by base weight; {lowest} was {by_count[lowest]}."
+    )
+    if cases["partial"]:
+        yield f"Without the {counted(cases['partial'], 'partial interview')}, RR3 was {by_count['RR3']}."
+
+
+def nonresponse_sentences(study: Study, tables: Tables) -> Iterator[str]:
+    if not (settings := study.nonresponse):
+        return
+    if tables["dispositions"].set_index("disposition").loc["unknown", "cases"]:
+        own = settings.eligibility_classes
+        how = _how(settings if own is None else ResponseAdjustment(classes=own))
+        yield f"The base weights of cases of unknown eligibility were shared among the other cases {how}."
+    yield f"The weights of eligible nonrespondents were shared among the respondents {_how(settings)}."
+
+
+def _how(settings: ResponseAdjustment) -> str:
+    if settings.model:
+        model = f"a logistic model on {series(list(settings.model), 30)}"
+        return (
+            f"within up to {settings.propensity_classes} classes of the propensities from {model}"
+            if settings.propensity_classes
+            else f"by the inverse of the propensities from {model}"
+        )
+    pooled = f", pooled to at least {settings.pool_below} cases" if settings.pool_below else ""
+    return f"within classes of {series(settings.classes, 30)}{pooled}" if settings.classes else "as one class"
+
+
+def screening_sentences(study: Study, tables: Tables) -> Iterator[str]:
+    if "screening" not in tables:
+        return
+    counts = PublicTables(study, tables).private["screening"]
+    for (source, name), lost in counts.groupby(["source", "rule"], sort=False)["excluded"].sum().items():
+        yield f"Screening excluded {counted(lost, f'{SAMPLES[source]} respondent')} {study.screen[name].describe()}."
