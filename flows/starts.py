@@ -18,17 +18,19 @@ def dated_study(study_file: Path, day: date | None) -> Study:
 def resumption(earlier: Run, **facts: Any) -> Recorder:
     """A new run with the earlier one's study and inputs.
 
-    Inputs that were refused would only be refused again, so those files are read afresh.
+    Inputs that were refused would only be refused again, so those files are read afresh. In a copied folder
+    they are the copy's own.
     """
     old = earlier.manifest
-    study = load_study(old.study)
+    study = load_study(earlier.study)
     stored = old.status != "refused" and old.inputs.keys() == study_files(study).keys()
+    inputs = {name: entry | {"path": earlier.relocated(entry["path"])} for name, entry in old.inputs.items()}
     kept = {name: getattr(old, name) for name in ("scheduled", "shared", "force_from", "forced_by")}
     return Recorder(
         earlier.directory.parent,
         study,
-        Path(old.study_file),
+        earlier.study_file,
         resumed_from=earlier.id,
-        inputs=old.inputs if stored else {},
+        inputs=inputs if stored else {},
         **kept | facts,
     )

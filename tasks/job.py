@@ -15,10 +15,11 @@ from svyblend.data_contracts.inspection import Inspection
 from svyblend.errors import SvyblendError
 from svyblend.parallel.workers import Workers
 from svyblend.tasks.steps import PUBLISH, forced_stages, stages_of
+from svyblend.warehouse.runs.crashes import record_crashes
 from svyblend.warehouse.runs.history import History
 from svyblend.warehouse.runs.inputs import held_files
 from svyblend.warehouse.runs.manifest import Manifest, StageRecord
-from svyblend.warehouse.runs.recorder import Recorder, record_crashes
+from svyblend.warehouse.runs.recorder import Recorder
 from svyblend.warehouse.store.writer import Warehouse
 
 Progress = Callable[[StageRecord], None]

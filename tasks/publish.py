@@ -1,38 +1,44 @@
-"""Writing a run's weights, estimates and report: all three, or none."""
+"""Writing a run's weights, estimates and report: all of them, or none."""
 
 from pathlib import Path
 from typing import Any
 
+from svyblend.core.drafts import removed_if_killed
 from svyblend.disclosure.public import PublicTables
 from svyblend.report.run import render_run_report
 from svyblend.tasks.job import Job
 from svyblend.tasks.steps import PUBLISH
-from svyblend.warehouse.runs.finding import DRAFTS, PUBLISHED
+from svyblend.warehouse.runs.finding import DRAFTS
 from svyblend.warehouse.runs.manifest import Manifest
+from svyblend.warehouse.runs.outputs import csv_outputs
 from svyblend.warehouse.store.csv_files import write_csv
 from svyblend.warehouse.store.disk import file_hash, write_atomically
 
 
 def publish(job: Job) -> None:
     """The files stay drafts until nothing is left to fail but moving them. A failed run loses them again."""
-    directory = job.recorder.directory
-    with job.recording(PUBLISH) as record:
+    directory, drafts = job.recorder.directory, job.recorder.directory / DRAFTS
+    with job.recording(PUBLISH) as record, removed_if_killed(drafts):
         job.store_checks()
-        (drafts := directory / DRAFTS).mkdir(exist_ok=True)
-        write_csv(job.tables["weights"], drafts / "weights.csv")
-        public = PublicTables(job.study, job.tables)
-        write_csv(public["estimates"], drafts / "estimates.csv")
-        write_atomically(
-            drafts / "report.html", render_run_report(job.study, public, _provenance(job.manifest))
-        )
-        job.manifest.outputs = {name: file_hash(drafts / name) for name in PUBLISHED}
+        drafts.mkdir(exist_ok=True)
+        _write_outputs(job, PublicTables(job.study, job.tables), drafts)
+        job.manifest.outputs = {path.name: file_hash(path) for path in sorted(drafts.iterdir())}
         job.warehouse.checkpoint()
         job.close()
-        for name in PUBLISHED:
-            (drafts / name).replace(directory / name)
-        drafts.rmdir()
+        job.recorder.save()
+        with removed_if_killed(*(directory / name for name in job.manifest.outputs)):
+            for name in job.manifest.outputs:
+                (drafts / name).replace(directory / name)
+            drafts.rmdir()
     record.status, job.manifest.status = "computed", "completed"
     job.save(record)
+
+
+def _write_outputs(job: Job, tables: PublicTables, folder: Path) -> None:
+    """Every file written here is hashed and released, and all but the weights are for the public."""
+    for name, frame in csv_outputs(tables).items():
+        write_csv(frame, folder / name)
+    write_atomically(folder / "report.html", render_run_report(job.study, tables, _provenance(job.manifest)))
 
 
 def _provenance(manifest: Manifest) -> dict[str, Any]:

@@ -1,75 +1,64 @@
 """Rebuilding a release's numbers from its own study and inputs."""
 
 import json
-import tempfile
+import re
 from collections.abc import Iterator
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyarrow import csv
 
 from svyblend.disclosure.public import PublicTables
 from svyblend.errors import Problem
+from svyblend.methods.arrays import Flags, Floats
 from svyblend.parallel.workers import Workers
 from svyblend.recipe import build_recipe, run_stages
 from svyblend.stages.replicates import joined_replicates
 from svyblend.study.schema import load_study
-from svyblend.warehouse.releases.record import REPLICATES, RESTRICTED, STUDY, Release
-from svyblend.warehouse.releases.tables import read_parquet
-from svyblend.warehouse.store.csv_files import write_csv
+from svyblend.warehouse.releases.rebuilt_tables import raw_tables
+from svyblend.warehouse.releases.record import REPLICATES, STUDY, Release
+from svyblend.warehouse.runs.outputs import csv_outputs
+from svyblend.warehouse.store.csv_files import read_csv
 
 TOLERANCE = 1e-8
-"""Other processors and library versions round differently."""
+"""Other processors round differently."""
+MIN_ERROR = 1e-6
+"""A standard error below this share of its estimate's size is rounding noise, as for a constant."""
+_IN_UNITS = re.compile(r"(.*_)?(estimate|se|lower|upper)")
 
 
 def rebuilt_differences(release: Release, workers: Workers) -> dict[str, float]:
     """For each file of numbers, its largest relative difference from the rebuilt ones."""
-    directory = release.directory
-    study = load_study(json.loads((directory / STUDY).read_text(encoding="utf-8")))
-    inputs = {path.stem: read_parquet(path) for path in (directory / RESTRICTED).glob("raw_*.parquet")}
-    tables = run_stages(build_recipe(study), inputs, workers)
-    tables["estimates"] = PublicTables(study, tables)["estimates"]
-    differences = {
-        f"{name}.csv": _csv_difference(directory / f"{name}.csv", tables[name])
-        for name in ("weights", "estimates", "replicate_scales")
-        if name in tables
-    }
+    study = load_study(json.loads(release.file(STUDY).read_bytes()))
+    tables = run_stages(
+        build_recipe(study), raw_tables(release.directory / name for name in release.record.files), workers
+    )
+    rebuilt = csv_outputs(PublicTables(study, tables))
     if "replicate_scales" in tables:
-        rebuilt = joined_replicates(tables, "replicate_weights")
-        differences[REPLICATES] = _parquet_difference(directory / REPLICATES, rebuilt)
+        rebuilt["replicate_scales.csv"] = tables["replicate_scales"]
+    differences = {name: _csv_difference(release.directory / name, frame) for name, frame in rebuilt.items()}
+    if "replicate_scales" in tables:
+        replicates = joined_replicates(tables, "replicate_weights")
+        differences[REPLICATES] = _parquet_difference(release.directory / REPLICATES, replicates)
     return differences
 
 
-def recompute_problems(release: Release, differences: dict[str, float]) -> Iterator[Problem]:
-    made_by = release.record.run["versions"].get("svyblend")
-    hint = f"It was made by svyblend {made_by}, and this is {version('svyblend')}; the manifest lists all versions."
+def recompute_problems(differences: dict[str, float]) -> Iterator[Problem]:
     for name, difference in differences.items():
         if difference > TOLERANCE:
             how = f"by up to {difference:.3g} of their size" if difference < np.inf else "in their rows"
+            hint = "They do not follow from the sealed study and data. Restore the release from a copy."
             yield Problem("recompute-differs", f"The rebuilt numbers differ {how}.", hint, file=name)
 
 
 def _csv_difference(released: Path, rebuilt: pd.DataFrame) -> float:
-    """The rebuilt table goes through a file too, where text is guarded against spreadsheets."""
-    kinds = {
-        name: pa.float64() if dtype.kind in "iuf" else pa.string() for name, dtype in rebuilt.dtypes.items()
-    }
-    options = {
-        "parse_options": csv.ParseOptions(newlines_in_values=True),
-        "convert_options": csv.ConvertOptions(column_types=kinds),
-    }
-    with tempfile.TemporaryDirectory(prefix="svyblend-") as scratch:
-        write_csv(rebuilt, again := Path(scratch, released.name))
-        try:
-            return _largest_difference(
-                *(csv.read_csv(path, **options).to_pandas() for path in (released, again))
-            )
-        except pa.ArrowInvalid:
-            return np.inf
+    try:
+        texts = [name for name, dtype in rebuilt.dtypes.items() if dtype.kind not in "iufb"]
+        return largest_difference(read_csv(released, texts), rebuilt)
+    except (pa.ArrowInvalid, FileNotFoundError, ValueError):
+        return np.inf
 
 
 def _parquet_difference(released: Path, rebuilt: pd.DataFrame) -> float:
@@ -78,28 +67,44 @@ def _parquet_difference(released: Path, rebuilt: pd.DataFrame) -> float:
         table = pq.ParquetFile(file)
         if (names := table.schema_arrow.names) != rebuilt.columns.tolist():
             return np.inf
-        return max(_largest_difference(table.read([name]).to_pandas(), rebuilt) for name in names)
+        return max(largest_difference(table.read([name]).to_pandas(), rebuilt[[name]]) for name in names)
 
 
-def _largest_difference(released: pd.DataFrame, rebuilt: pd.DataFrame) -> float:
-    """Infinite where rows, labels or gaps differ. Columns that a later version adds are passed over."""
+def largest_difference(released: pd.DataFrame, rebuilt: pd.DataFrame) -> float:
+    """Relative to each figure's natural size. Infinite where rows, labels or gaps differ."""
     if len(released) != len(rebuilt) or not released.columns.isin(rebuilt.columns).all():
         return np.inf
+    units, noisy = _units(rebuilt)
     largest = 0.0
     for name in released.columns:
-        if rebuilt[name].dtype.kind in "iuf":
-            old, new = (frame[name].astype(float).to_numpy() for frame in (released, rebuilt))
-            if (np.isnan(old) != np.isnan(new)).any():
+        if rebuilt[name].dtype.kind not in "iufb":
+            if not _labels(released[name]).equals(_labels(rebuilt[name])):
                 return np.inf
-            differs = (old != new) & ~np.isnan(old)
-            old, new = old[differs], new[differs]
-            # The floor keeps rounding around zero, as in the error of a constant, from counting.
-            sizes = np.maximum(np.maximum(np.abs(old), np.abs(new)), 1e-6)
-            largest = max(largest, float(np.max(np.abs(old - new) / sizes, initial=0)))
-        elif not _labels(released[name]).equals(_labels(rebuilt[name])):
-            return np.inf
+            continue
+        old, new = (frame[name].to_numpy(np.float64, na_value=np.nan) for frame in (released, rebuilt))
+        differs = (old != new) & ~(np.isnan(old) & np.isnan(new))
+        if units is not None and _IN_UNITS.fullmatch(name):
+            floor = units
+        else:
+            floor = np.full(
+                len(new), np.median(np.abs(new[np.isfinite(new)])) if np.isfinite(new).any() else 0
+            )
+            # An effective size or a flag that is worked out from noise is noise too.
+            differs &= ~noisy | (name == "n")
+        with np.errstate(invalid="ignore"):
+            gaps = np.abs(old - new)[differs] / np.fmax(np.maximum(np.abs(old), np.abs(new)), floor)[differs]
+        largest = max(largest, float(np.nan_to_num(gaps, nan=np.inf, posinf=np.inf).max(initial=0)))
     return largest
 
 
+def _units(frame: pd.DataFrame) -> tuple[Floats | None, Flags]:
+    """For a table of estimates: the size of each row's outcome, and the rows whose error is mere noise."""
+    if not {"outcome", "estimate", "se"} <= set(frame):
+        return None, np.zeros(len(frame), bool)
+    sizes = frame[["estimate", "se"]].abs().max(axis=1)
+    units = sizes.groupby(frame["outcome"], observed=True).transform("max").to_numpy(np.float64)
+    return units, frame["se"].to_numpy(np.float64) < MIN_ERROR * units
+
+
 def _labels(column: pd.Series) -> pd.Series:
-    return column.astype("str").fillna("").reset_index(drop=True)
+    return column.astype("str").fillna("").str.lstrip("'").reset_index(drop=True)

@@ -11,12 +11,18 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
+from svyblend.core.drafts import draft_folder
+from svyblend.disclosure.public import PublicTables
 from svyblend.errors import CheckError, InputError, Problem, raise_problems
 from svyblend.stages.replicates import joined_replicates
+from svyblend.study.schema import load_study
 from svyblend.warehouse.releases.record import (
     CHECKSUMS,
     REPLICATES,
+    REQUIREMENTS,
     RESTRICTED,
+    RUN_RECORD,
+    SEALED_WAREHOUSE,
     STUDY,
     Release,
     ReleaseRecord,
@@ -25,60 +31,51 @@ from svyblend.warehouse.releases.record import (
     release_directories,
     without_folders,
 )
+from svyblend.warehouse.releases.requirements import requirements_text
 from svyblend.warehouse.releases.tables import write_parquet
-from svyblend.warehouse.runs.finding import PUBLISHED, Run
+from svyblend.warehouse.runs.finding import WEIGHTS, Run
 from svyblend.warehouse.runs.manifest import MANIFEST, now
 from svyblend.warehouse.store.csv_files import write_csv
 from svyblend.warehouse.store.disk import file_hash, permissions
-from svyblend.warehouse.store.reader import StoredTables
 
 _NAME = re.compile(r"\w([\w. -]{0,58}\w)?")
-_DRAFT = ".svyblend-draft"
 
 
 def default_releases_folder(run: Run) -> Path:
-    """Beside the study file, which may have been moved together with its runs."""
-    study_file, beside_runs = Path(run.manifest.study_file), run.directory.parent.parent
-    moved = (beside_runs / study_file.name).is_file() or not study_file.is_file()
-    return (beside_runs if moved else study_file.parent) / "releases"
+    """Beside the study file or, if that is gone, beside the folder of runs."""
+    return (run.study_file if run.study_file.is_file() else run.directory.parent).with_name("releases")
 
 
 def make_release(run: Run, folder: Path, name: str, by: str, note: str = "", shared: bool = False) -> Release:
     """The release appears whole or not at all, and never in another's place."""
     raise_problems(_bad_arguments(name, by))
     _require_completed(run)
-    with permissions(shared), run.tables() as tables:
-        checks = tables["checks"]
-        waivers = recorded_waivers(run, checks)
+    with permissions(shared):
         folder.mkdir(parents=True, exist_ok=True)
         # One release at a time, or two could claim one name or one place in the chain.
-        with FileLock(folder / ".svyblend-lock"):
+        with FileLock(folder / ".svyblend-lock"), draft_folder(folder) as scratch:
             _require_unused(folder, name)
             last = _last_release(folder, run.manifest.study_name)
-            draft = folder / _DRAFT
-            shutil.rmtree(draft, ignore_errors=True)  # Left by a release that was killed.
-            try:
-                draft.mkdir()
-                _write_files(run, tables, draft)
-                record = ReleaseRecord(
-                    name=name,
-                    by=by.strip(),
-                    note=note,
-                    released=now(),
-                    study_name=run.manifest.study_name,
-                    number=last.record.number + 1 if last else 1,
-                    previous={"name": last.record.name, "seal": last.seal} if last else None,
-                    run_id=run.id,
-                    run=_public_record(run),
-                    stages=run.manifest.stage_list(),
-                    warnings=checks.loc[checks["status"] == "warning", "message"].tolist(),
-                    waivers=waivers,
-                    files={path.relative_to(draft).as_posix(): file_hash(path) for path in _files(draft)},
-                )
-                _seal(draft, record)
-                draft.rename(folder / name)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
+            (draft := scratch / name).mkdir()
+            checks = _write_files(run, draft)
+            record = ReleaseRecord(
+                name=name,
+                by=by.strip(),
+                note=note,
+                released=now(),
+                study_name=run.manifest.study_name,
+                number=last.record.number + 1 if last else 1,
+                previous={"name": last.record.name, "seal": last.seal} if last else None,
+                run_id=run.id,
+                run=_public_record(run),
+                stages=run.manifest.stage_list(),
+                warnings=checks.loc[checks["status"] == "warning", "message"].tolist(),
+                waivers=recorded_waivers(run, checks),
+                files={path.relative_to(draft).as_posix(): file_hash(path) for path in _files(draft)},
+                public=_public_files(run),
+            )
+            _seal(draft, record)
+            draft.rename(folder / name)
     return open_release(folder / name)
 
 
@@ -135,27 +132,37 @@ def _last_release(folder: Path, study_name: str) -> Release | None:
     return last
 
 
-def _write_files(run: Run, tables: StoredTables, draft: Path) -> None:
-    for name in PUBLISHED:
+def _write_files(run: Run, draft: Path) -> pd.DataFrame:
+    """Returns the checks, as others may see them."""
+    for name, digest in run.manifest.outputs.items():
         source = run.directory / name
-        if (
-            not source.is_file()
-            or file_hash(shutil.copyfile(source, draft / name)) != run.manifest.outputs[name]
-        ):
+        if not source.is_file() or file_hash(shutil.copyfile(source, draft / name)) != digest:
             message = "It is missing or has changed since the run wrote it."
             raise CheckError(Problem("run-changed", message, "Run the study again.", file=str(source)))
-    for name in ("checks", "replicate_scales"):
-        if name in tables:
-            write_csv(tables[name], draft / f"{name}.csv")
-    if "replicate_scales" in tables:
-        write_parquet(joined_replicates(tables, "replicate_weights"), draft / REPLICATES)
     _write_json(draft / STUDY, without_folders(run.manifest.study))
+    (draft / REQUIREMENTS).write_text(requirements_text(run.manifest), encoding="utf-8", newline="")
+    with run.tables() as tables:
+        checks = PublicTables(load_study(run.manifest.study), tables)["checks"]
+        write_csv(checks, draft / "checks.csv")
+        if "replicate_scales" in tables:
+            write_csv(tables["replicate_scales"], draft / "replicate_scales.csv")
+            write_parquet(joined_replicates(tables, "replicate_weights"), draft / REPLICATES)
+        with permissions():
+            (draft / RESTRICTED).mkdir()
+            _write_json(draft / RUN_RECORD, run.manifest.as_json())
+            for name, frame in tables.items():  # Reading a table checks it.
+                if name.startswith("raw_"):
+                    write_parquet(frame, draft / RESTRICTED / f"{name}.parquet")
     with permissions():
-        (draft / RESTRICTED).mkdir()
-        _write_json(draft / RESTRICTED / "run.json", run.manifest.as_json())
-        for name in tables:
-            if name.startswith("raw_"):
-                write_parquet(tables[name], draft / RESTRICTED / f"{name}.parquet")
+        shutil.copyfile(run.warehouse, draft / SEALED_WAREHOUSE)
+    return checks
+
+
+def _public_files(run: Run) -> list[str]:
+    """Weights give away who shares a PSU, and a study's rules can quote single answers."""
+    if "min_respondents" not in run.manifest.study["disclosure"]:  # Its files had no disclosure control.
+        return []
+    return sorted({*run.manifest.outputs, "checks.csv", REQUIREMENTS} - {WEIGHTS})
 
 
 def _public_record(run: Run) -> dict[str, Any]:

@@ -21,6 +21,8 @@ _RESTORE = "Restore the release from a copy."
 def file_problems(release: Release, *, published_only: bool = False) -> Iterator[Problem]:
     """Each changed, missing or added file."""
     directory, sealed = release.directory, release.record.files
+    if release.is_public_copy():
+        sealed, published_only = {name: sealed[name] for name in release.record.public}, False
     if not (directory / CHECKSUMS).is_file():
         yield Problem("file-missing", "It is missing.", _RESTORE, file=CHECKSUMS)
     elif not release.manifest_is_intact():
@@ -65,30 +67,51 @@ class Chain:
         self.problems.append(Problem("chain-broken", f"The chain is broken: {message}", _RESTORE))
 
 
-def follow_chain(release: Release, *, at_home: bool) -> Chain:
-    """Back to the study's first release, and forward to the next. `at_home` says the chain must be here."""
-    chain, others = Chain(), []
-    for path in release.directory.parent.glob("[!.]*/"):
+def follow_chain(release: Release, *, among_releases: bool) -> Chain:
+    """Back to the study's first release, and forward to the next.
+
+    `among_releases` says that its folder is one that holds releases. Its chain must then be there too, unless it
+    is a copy among another study's.
+    """
+    chain, own, place = Chain(), release.record, release.directory
+    neighbours = {}
+    for path in place.parent.glob("[!.]*/"):
         with suppress(SvyblendError, OSError):  # If the chain needs this one, it is reported below.
-            others.append(open_release(path))
-    own = release.record
-    for other in (each.record for each in others if each.record.study_name == own.study_name):
-        if other.previous and other.previous["name"] == own.name and other.previous["seal"] != release.seal:
-            chain.broken(f"{other.name} records another seal for {own.name}.")
-        elif other.number == own.number and other.name != own.name:
-            chain.broken(f"{other.name} and {own.name} both claim place {own.number} in it.")
-    by_seal = {other.seal: other for other in others}
+            neighbours[path.name] = open_release(path)
+    neighbours.pop(place.name, None)
+    kin = [other for other in neighbours.values() if other.record.study_name == own.study_name]
+    strangers = {name for name, other in neighbours.items() if other not in kin}
+    links = [other.record.previous for other in neighbours.values() if other.record.previous]
+    made_here = (place.parent.with_name("runs") / release.id).is_dir()
+    at_home = among_releases and (made_here or not strangers) and not release.is_public_copy()
+    in_anothers_place = any(link["name"] == place.name and link["seal"] != release.seal for link in links)
+    if place.name != own.name and (in_anothers_place or (among_releases and kin)):
+        message = f"The folder {place.name} holds the release {own.name}."
+        chain.problems.append(
+            Problem("release-misplaced", message, "Give each release's folder its own name.")
+        )
+    elif in_anothers_place and not any(_precedes(release, other) for other in kin):
+        chain.broken(f"a later release records another seal for {own.name}.")
+    for other in kin:
+        if _precedes(release, other) and other.record.previous != {"name": own.name, "seal": release.seal}:
+            chain.broken(f"{other.record.name} records another seal for {own.name}.")
+        elif other.record.number == own.number and other.record.name != own.name:
+            chain.broken(f"{other.record.name} and {own.name} both claim place {own.number} in it.")
+    by_seal = {other.seal: other for other in kin}
     current = release
-    while link := current.record.previous:
-        if link["seal"] in by_seal:
-            current = by_seal[link["seal"]]
-            chain.linked.append(current.record.name)
-            continue
-        if (release.directory.parent / link["name"]).exists():
+    while (link := current.record.previous) and link["seal"] in by_seal:
+        current = by_seal[link["seal"]]
+        chain.linked.append(current.record.name)
+    if link:
+        taken = (place.parent / link["name"]).exists()
+        if taken and (at_home or link["name"] not in strangers):
             chain.broken(f"{link['name']} is not the release that {current.record.name} was sealed after.")
-        elif at_home or any(other.seal != release.seal for other in others):
+        elif at_home or (any(other.seal != release.seal for other in kin) and not release.is_public_copy()):
             chain.broken(f"{link['name']}, which comes before {current.record.name}, is missing.")
         else:
             chain.unchecked = link["name"]
-        break
     return chain
+
+
+def _precedes(release: Release, other: Release) -> bool:
+    return bool(other.record.previous and other.record.previous["name"] == release.record.name)

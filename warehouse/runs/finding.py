@@ -1,20 +1,25 @@
 """Finding runs. Nothing heavy is imported until their tables are asked for."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from svyblend.errors import InputError, Problem, suggest
+from svyblend.study.inputs import with_paths
 from svyblend.warehouse.runs.manifest import MANIFEST, Manifest, read_manifest
 
 if TYPE_CHECKING:
     from svyblend.warehouse.store.reader import StoredTables
 
 WAREHOUSE = "warehouse.duckdb"
-PUBLISHED = ("weights.csv", "estimates.csv", "report.html")
+WEIGHTS = "weights.csv"
+PUBLISHED = (WEIGHTS, "estimates.csv", "report.html")
+"""What every completed run has. Its manifest's `outputs` may list more."""
 DRAFTS = ".publishing"
 INCOMING = "incoming"
 """Copies of the source files, held until they are in the warehouse."""
@@ -29,6 +34,8 @@ LOCK = ".lock"
 class Run:
     directory: Path
     manifest: Manifest
+    warehouse_name: str = WAREHOUSE
+    """A release holds its run's warehouse in a folder of its own."""
 
     @property
     def id(self) -> str:
@@ -36,7 +43,31 @@ class Run:
 
     @property
     def warehouse(self) -> Path:
-        return self.directory / WAREHOUSE
+        return self.directory / self.warehouse_name
+
+    @cached_property
+    def study_file(self) -> Path:
+        """Where it is now: beside a copied or moved folder of runs, that folder's own."""
+        recorded = Path(self.manifest.study_file)
+        place = self.manifest.study_place
+        if place is None and (not recorded.is_file() or (recorded.parent / "runs" / self.id).is_dir()):
+            place = f"../{recorded.name}"  # Version 0.1.0 did not record it.
+        beside = Path(os.path.normpath(self.directory.parent / place)) if place else recorded
+        return beside if beside.is_file() else recorded
+
+    def relocated(self, path: str) -> str:
+        """A path that the run recorded, moved along with the study file."""
+        before = Path(self.manifest.study_file).parent
+        return (
+            str(self.study_file.parent / Path(path).relative_to(before))
+            if Path(path).is_relative_to(before)
+            else path
+        )
+
+    @property
+    def study(self) -> dict[str, Any]:
+        """The resolved study, with its files where they are now. `load_study` takes it."""
+        return with_paths(self.manifest.study, lambda name, path: self.relocated(path))
 
     def tables(self) -> "StoredTables":
         """The run's tables, each read when asked for and checked against the manifest. Use it in `with`."""
@@ -87,8 +118,13 @@ def readable_runs(folder: Path) -> Iterator[Run]:
 
 
 def find_run(name: str | PathLike[str], runs: str | PathLike[str] | None = None) -> Run:
-    """The run that an id, a folder or `latest` names. The start or the end of an id is enough."""
+    """The run that an id, a folder or `latest` names. The start or the end of an id is enough.
+
+    A study file names that study's latest run.
+    """
     name, folder = str(name), runs_folder(runs)
+    if name.endswith(".toml") and Path(name).is_file():
+        return _latest_of(Path(name), runs_folder(runs, Path(name)))
     if name != "latest" and (Path(name) / MANIFEST).is_file():
         return open_run(Path(name))
     directories = run_directories(folder)
@@ -96,7 +132,7 @@ def find_run(name: str | PathLike[str], runs: str | PathLike[str] | None = None)
         hint = "Go to the study's folder, give the run's folder, or use --runs."
         raise InputError(Problem("run-unknown", f"There is no run {name!r}: {folder} holds no runs.", hint))
     if name == "latest":
-        return open_run(directories[0])
+        return _latest(open_run(directories[0]), folder)
     found = [path for path in directories if path.name.startswith(name) or path.name.endswith(name)]
     if len(found) == 1:
         return open_run(found[0])
@@ -106,3 +142,31 @@ def find_run(name: str | PathLike[str], runs: str | PathLike[str] | None = None)
             "run-unknown", message, suggest(name, ["latest", *(path.name for path in found or directories)])
         )
     )
+
+
+def runs_of(study_file: Path, folder: Path) -> Iterator[Run]:
+    """Newest first. A study is known by its file, since two clients' studies may share a name."""
+    wanted = study_file.resolve()
+    return (run for run in readable_runs(folder) if run.study_file.resolve() == wanted)
+
+
+def _latest_of(study_file: Path, folder: Path) -> Run:
+    if run := next(runs_of(study_file, folder), None):
+        return run
+    message = f"There is no run of {study_file} in {folder}."
+    raise InputError(Problem("run-unknown", message, "Run it first, or use --runs."))
+
+
+def _latest(newest: Run, folder: Path) -> Run:
+    """Where several studies share the folder, the working folder must say which is meant."""
+    latest = {run.study_file.resolve(): run for run in reversed(list(readable_runs(folder)))}
+    present = {file: run for file, run in latest.items() if file.is_file()}
+    candidates = {
+        file: run for file, run in present.items() if file.parent == Path.cwd().resolve()
+    } or present
+    if len({(file.parent, run.manifest.study_name) for file, run in candidates.items()}) > 1:
+        message = f"{folder} holds runs of several studies: {', '.join(map(str, sorted(candidates)))}."
+        raise InputError(
+            Problem("run-ambiguous", message, "Give the study's file in place of 'latest', or a run's id.")
+        )
+    return newest if candidates == present else max(candidates.values(), key=lambda run: run.id)

@@ -58,6 +58,8 @@ class Manifest:
     status: RunStatus = "running"
     started: str = field(default_factory=now)
     finished: str | None = None
+    study_place: str | None = None
+    """The study file's path from the folder of runs, which still holds when both are copied or moved."""
     scheduled: str | None = None
     """The time that a schedule set for this run, in the schedule's zone."""
     resumed_from: str | None = None
@@ -69,6 +71,8 @@ class Manifest:
     """Each retry of a flow run is a run of its own."""
     shared: bool = False
     versions: dict[str, str] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
+    """Every installed package's version, and `svyblend`'s repository and commit if it came from one."""
     inputs: dict[str, dict[str, Any]] = field(default_factory=dict)
     """For `probability`, `nonprobability` and `targets`: the file's `path`, `sha256` and `bytes`."""
     outputs: dict[str, str] = field(default_factory=dict)

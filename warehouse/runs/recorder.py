@@ -1,6 +1,7 @@
 """A run in progress: its folder, its lock and its manifest."""
 
 import getpass
+import os
 import platform
 import shutil
 import socket
@@ -12,7 +13,9 @@ from typing import Any
 from filelock import FileLock
 
 from svyblend.study.schema import Study
-from svyblend.warehouse.runs.finding import DRAFTS, LOCK, PUBLISHED, Run, readable_runs
+from svyblend.warehouse.runs.crashes import record_unfinished
+from svyblend.warehouse.runs.environment import installed_packages
+from svyblend.warehouse.runs.finding import LOCK, Run
 from svyblend.warehouse.runs.fingerprint import NUMERICAL_LIBRARIES, OTHER_LIBRARIES, installed_versions
 from svyblend.warehouse.runs.inputs import describe_inputs, drop_copies
 from svyblend.warehouse.runs.manifest import Manifest, RunStatus, now, read_manifest, write_manifest
@@ -34,6 +37,12 @@ def _user() -> str:
         return "unknown"
 
 
+def _place(study_file: Path, runs: Path) -> str | None:
+    with suppress(ValueError):  # No path leads from one Windows drive to another.
+        return Path(os.path.relpath(study_file, runs)).as_posix()
+    return None
+
+
 class Recorder:
     """Makes the run's folder and holds its lock until `close`. `facts` are fields of the manifest."""
 
@@ -49,6 +58,8 @@ class Recorder:
             socket.gethostname(),
             versions=libraries
             | {"python": platform.python_version(), "system": platform.platform(terse=True)},
+            study_place=_place(study_file, folder),
+            environment=installed_packages(),
             **facts,
         )
         if self.manifest.force_from:
@@ -88,27 +99,8 @@ class Recorder:
         if status == "refused":
             drop_copies(self.directory)
         with suppress(OSError):  # On a full disk the free lock must tell the story: the run reads as crashed.
-            _record_failure(self.run)
+            record_unfinished(self.run)
 
     def close(self) -> None:
         self._lock.release()
         (self.directory / LOCK).unlink(missing_ok=True)
-
-
-def _record_failure(run: Run) -> None:
-    """A run that did not complete has no published files, however far it got."""
-    shutil.rmtree(run.directory / DRAFTS, ignore_errors=True)
-    for name in PUBLISHED:
-        (run.directory / name).unlink(missing_ok=True)
-    run.manifest.outputs = {}
-    write_manifest(run.directory, run.manifest)
-
-
-def record_crashes(folder: Path) -> None:
-    """Write `crashed` into the manifest of each run whose process has vanished."""
-    for run in readable_runs(folder):
-        if run.manifest.status == "crashed":
-            with suppress(OSError):
-                if read_manifest(run.directory).status == "running":
-                    _record_failure(run)
-                    (run.directory / LOCK).unlink(missing_ok=True)

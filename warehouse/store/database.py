@@ -2,12 +2,13 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import duckdb
+
+from svyblend.core.drafts import draft_folder
 
 CATALOGUE = "svyblend.catalogue"
 """One row a table: its stage, hash and layout, and the format."""
@@ -43,10 +44,11 @@ def reading(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     with ExitStack() as stack:
         try:
             connection = connect(path, read_only=True)
-        except (duckdb.IOException, duckdb.ConnectionException) as error:
-            if isinstance(error, duckdb.IOException) and "lock" not in str(error).lower().split():
+        except (duckdb.IOException, duckdb.ConnectionException):
+            # Each system words a busy file in its own way. A damaged one fails again as a copy.
+            if not path.is_file():
                 raise
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="svyblend-")))
+            folder = stack.enter_context(draft_folder())
             for file in (path, path.with_name(f"{path.name}.wal")):
                 if file.exists():
                     shutil.copyfile(file, folder / file.name)

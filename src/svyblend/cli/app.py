@@ -13,10 +13,11 @@ from svyblend.cli.commands.compare import compare
 from svyblend.cli.commands.demo import demo
 from svyblend.cli.commands.export import export
 from svyblend.cli.commands.init import init
-from svyblend.cli.commands.release import release, verify
+from svyblend.cli.commands.release import publish, release
 from svyblend.cli.commands.run import resume, run
 from svyblend.cli.commands.serve import serve
 from svyblend.cli.commands.simulate import simulate
+from svyblend.cli.commands.verify import verify
 from svyblend.cli.output import reporting_errors
 
 app = typer.Typer(
@@ -40,7 +41,8 @@ def _options(
 ) -> None:
     """Blend a probability sample with an opt-in sample into one weighted file with honest margins of error.
 
-    Exit status: 0 done, 1 unexpected failure, 2 bad study or input, 3 stopped by a check.
+    Exit status: 0 done, 1 unexpected failure, 2 bad study or input, 3 stopped by a check, 4 a release
+    that only its own version can recompute.
     """
 
 
@@ -58,7 +60,7 @@ register(run, resume)
 register(compare)
 register(export)
 register(runs, show, trace, diff, sql, prune)
-register(release, verify)
+register(release, publish, verify)
 register(serve)
 register(simulate)
 

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 import xlsxwriter
 
-from svyblend.core.stage import Tables
 from svyblend.core.variables import variables
+from svyblend.disclosure.public import PublicTables, withheld_note
 from svyblend.export.plain import refuse_large_sheet, workbook, write_sheet
 from svyblend.study.schema import Study
 
@@ -21,10 +21,12 @@ _ONE_SAMPLE = {"probability": " (probability sample only)", "nonprobability": " 
 _HEADER_ROW = 3
 
 
-def write_crosstabs(path: Path, study: Study, tables: Tables) -> None:
+def write_crosstabs(path: Path, study: Study, tables: PublicTables) -> None:
     estimates = tables["estimates"]
     banner: list[tuple[str | None, str | None]] = [(None, None)]
-    banner += [(group.name, level) for group in variables(tables, "group") for level in group.levels]
+    for group in variables(tables, "group"):
+        rare = tables.rare_answers(group.levels, group.codes())
+        banner += [(group.name, level) for level in group.levels if level not in rare]
     refuse_large_sheet(len(estimates), len(estimates.columns), "Use the run's estimates.csv.")
     refuse_large_sheet(1, len(banner) + 1, "Use the run's estimates.csv.")
     cells: dict[str, dict[str | None, dict[tuple, Any]]] = {}
@@ -38,9 +40,11 @@ def write_crosstabs(path: Path, study: Study, tables: Tables) -> None:
             "Lower bounds": ("lower", f"Lower bounds of {confidence} intervals"),
             "Upper bounds": ("upper", f"Upper bounds of {confidence} intervals"),
         }
+    note = "* The estimate is too unreliable to publish."
+    note += f" {withheld_note(study)}" if estimates["estimate"].isna().any() else ""
     with workbook(path) as book:
         for name, (measure, title) in measures.items():
-            _Crosstab(book, name, banner).fill(f"{study.study.name}: {title}", cells, measure)
+            _Crosstab(book, name, banner).fill(f"{study.study.name}: {title}", note, cells, measure)
         for name, table in _LONG_TABLES.items():
             frame: pd.DataFrame = tables[table]
             if len(frame):
@@ -69,7 +73,9 @@ class _Crosstab:
             for unreliable in (True, False)
         }
 
-    def fill(self, title: str, cells: dict[str, dict[str | None, dict[tuple, Any]]], measure: str) -> None:
+    def fill(
+        self, title: str, note: str, cells: dict[str, dict[str | None, dict[tuple, Any]]], measure: str
+    ) -> None:
         sheet = self.sheet
         sheet.set_column(0, 0, 42)
         sheet.set_column(1, len(self.banner), 13)
@@ -77,7 +83,7 @@ class _Crosstab:
         sheet.set_landscape()
         sheet.repeat_rows(_HEADER_ROW - 1, _HEADER_ROW)
         sheet.write_string(0, 0, title, self.bold)
-        sheet.write_string(1, 0, "* The estimate is too unreliable to publish.")
+        sheet.write_string(1, 0, note)
         for place, (by, _) in enumerate(self.banner[1:], 1):
             if by != self.banner[place - 1][0]:
                 sheet.write_string(_HEADER_ROW - 1, place + 1, by, self.bold)
@@ -101,5 +107,6 @@ class _Crosstab:
         row += 1
         self.sheet.write_string(row, 0, "Unweighted n", self.base)
         for place, group in enumerate(self.banner, 1):
-            self.sheet.write_number(row, place, first[group].n if group in first else 0, self.count)
+            if (size := first[group].n if group in first else 0) is not None:
+                self.sheet.write_number(row, place, size, self.count)
         return row

@@ -1,21 +1,24 @@
 """Writing an export: all of its files, or none."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from pyreadstat import PyreadstatError, ReadstatError
 
 from svyblend.core.stage import Tables
-from svyblend.errors import InputError, Problem, SvyblendError, raise_problems
+from svyblend.disclosure.identifiers import identifying
+from svyblend.disclosure.public import PublicTables
+from svyblend.errors import InputError, Problem, SvyblendError, raise_problems, suggest
 from svyblend.export.crosstabs import write_crosstabs
 from svyblend.export.declarations import DECLARATIONS
+from svyblend.export.destination import all_or_none
 from svyblend.export.fields import Field, with_distinct_names
 from svyblend.export.labelled import for_spss, for_stata, write_spss, write_stata
 from svyblend.export.plain import for_csv, write_csv, write_excel, write_parquet
 from svyblend.export.respondents import respondents
+from svyblend.readers.cells import name_key
 from svyblend.readers.ingest import study_files
 from svyblend.readers.read import FORMATS
 from svyblend.study.schema import Study
@@ -29,19 +32,38 @@ _WRITERS: dict[str, tuple[Callable[[Field], list[Field]], Callable[[Path, Sequen
 }
 
 
+@dataclass(frozen=True)
+class Exported:
+    files: list[Path]
+    left_out: dict[str, str]
+    """The direct identifiers that were not written, each with what it holds."""
+
+
 def export_respondents(
-    study: Study, tables: Tables, path: Path, *, replicates: bool = True, overwrite: bool = False
-) -> list[Path]:
-    """Write the data, and beside it the lines for R, Stata and svy. Returns the files."""
+    study: Study,
+    tables: Tables,
+    path: Path,
+    *,
+    replicates: bool = True,
+    overwrite: bool = False,
+    keep: Sequence[str] = (),
+) -> Exported:
+    """Write the data, and beside it the lines for R, Stata and svy.
+
+    Direct identifiers are left out, unless the study declares them or `keep` names them.
+    """
     ending = _ending(path, list(_WRITERS))
     if re.search(r'["`$\\\x00-\x1f]', path.name):
         message, hint = "Stata would read part of this name as a command.", 'Leave out ", `, $ and \\.'
         raise InputError(Problem("export-name", message, hint, file=path.name))
     paths = [path, *(path.with_name(path.name + suffix) for suffix in DECLARATIONS)]
     kind, (adapt, write) = FORMATS[ending], _WRITERS[ending]
-    with _all_or_none(paths, study, overwrite) as folder:
+    with all_or_none(paths, overwrite=overwrite, inputs=study_files(study).values()) as folder:
         found = respondents(study, tables, replicates)
-        answers = [adapted for field in found.answers for adapted in adapt(field)]
+        left_out = _identifiers(study, found.answers, keep)
+        answers = [
+            adapted for field in found.answers if field.name not in left_out for adapted in adapt(field)
+        ]
         keys = [adapted for field in found.keys for adapted in adapt(field)]
         ours = [field.name for field in keys + found.weights]
         fields = with_distinct_names(keys + answers + found.weights, ours, kind in ("SPSS", "Stata"))
@@ -52,16 +74,16 @@ def export_respondents(
             raise SvyblendError(Problem("export-failed", message, hint, file=path.name)) from None
         for script, lines in zip(paths[1:], DECLARATIONS.values(), strict=True):
             (folder / script.name).write_text(lines(path.name, kind, fields, found.design), encoding="utf-8")
-    return paths
+    return Exported(paths, left_out)
 
 
-def export_estimates(study: Study, tables: Tables, path: Path, *, overwrite: bool = False) -> list[Path]:
+def export_estimates(study: Study, tables: Tables, path: Path, *, overwrite: bool = False) -> Exported:
     _ending(path, [".xlsx"])
     if not study.outcomes:
         raise InputError(Problem("no-estimates", "The run has no estimates.", "Declare some [outcomes]."))
-    with _all_or_none([path], study, overwrite) as folder:
-        write_crosstabs(folder / path.name, study, tables)
-    return [path]
+    with all_or_none([path], overwrite=overwrite, inputs=study_files(study).values()) as folder:
+        write_crosstabs(folder / path.name, study, PublicTables(study, tables))
+    return Exported([path], {})
 
 
 def _ending(path: Path, known: list[str]) -> str:
@@ -71,29 +93,23 @@ def _ending(path: Path, known: list[str]) -> str:
     return path.suffix.lower()
 
 
-@contextmanager
-def _all_or_none(paths: Sequence[Path], study: Study, overwrite: bool) -> Iterator[Path]:
-    """A folder to write in, whose files move into place once all are complete."""
-    inputs = {path.resolve() for path in study_files(study).values()}
-    problems = []
-    for path in paths:
-        if path.resolve() in inputs or path.is_dir():
-            message = "It is a folder." if path.is_dir() else "It is one of the study's own files."
-            problems.append(Problem("file-exists", message, "Choose another name.", file=str(path)))
-        elif path.exists() and not overwrite:
-            problems.append(
-                Problem("file-exists", "It exists.", "Choose another name, or use --force.", str(path))
-            )
-    raise_problems(problems)
-    try:
-        paths[0].parent.mkdir(parents=True, exist_ok=True)
-        draft = TemporaryDirectory(prefix=".svyblend-", dir=paths[0].parent)
-    except OSError as error:
-        message = f"Its folder cannot be written to: {error.strerror}."
-        raise InputError(
-            Problem("file-unwritable", message, "Choose another folder.", str(paths[0]))
-        ) from None
-    with draft as folder:
-        yield Path(folder)
-        for path in reversed(paths):
-            (Path(folder) / path.name).replace(path)
+def _identifiers(study: Study, fields: Sequence[Field], keep: Sequence[str]) -> dict[str, str]:
+    """The columns to leave out, each with what it holds."""
+    names = {name_key(field.name): field.name for field in fields}
+    raise_problems(
+        Problem("column-absent", f"There is no column {name!r} to keep.", suggest(name, names.values()))
+        for name in keep
+        if name_key(name) not in names
+    )
+    design = [getattr(study.probability, key, None) for key in ("strata", "psu")]
+    kept = {
+        name_key(name)
+        for name in (*keep, *study.covariates, *study.outcomes, *study.estimates.by, *design)
+        if name
+    }
+    return {
+        field.name: kind
+        for field in fields
+        if name_key(field.name) not in kept
+        and (kind := identifying(field.name, field.label, field.values, bool(field.value_labels)))
+    }

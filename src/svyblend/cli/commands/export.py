@@ -7,8 +7,7 @@ import typer
 
 from svyblend.cli.commands.release import ReleasesFolder, RunOrRelease
 from svyblend.cli.output import AsJson, RunsFolder, Shared, print_json, say
-from svyblend.errors import InputError, Problem
-from svyblend.warehouse.releases.record import find_run_or_released
+from svyblend.warehouse.releases.record import find_stored
 from svyblend.warehouse.store.disk import permissions
 
 
@@ -22,6 +21,10 @@ def export(
         typer.Option("--estimates", help="Write the estimates as an Excel workbook of crosstabs instead."),
     ] = False,
     replicates: Annotated[bool, typer.Option(help="Include the replicate weights.")] = True,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Export this column although it identifies people. Repeat it."),
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier export.")] = False,
     runs: RunsFolder = None,
     releases: ReleasesFolder = None,
@@ -29,27 +32,25 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write the respondents' data with weights, and lines for R, Stata and svy."""
-    found = find_run_or_released(run, runs, releases)
-    if found.manifest.status != "completed":
-        message = f"The run {found.id} is {found.manifest.status}, so it has nothing to export."
-        raise InputError(Problem("run-incomplete", message, "Choose a completed run from `svyblend runs`."))
-    if file.absolute().parent.resolve() == found.directory.resolve() and file.name in found.manifest.outputs:
-        raise InputError(
-            Problem("file-exists", "It is one of the run's own files.", "Choose another name.", str(file))
-        )
-
+    found = find_stored(run, runs, releases)
     from svyblend.export.write import export_estimates, export_respondents
     from svyblend.study.schema import load_study
 
-    study = load_study(found.manifest.study)
+    study = load_study(found.study)
     with permissions(shared), found.tables() as tables:
         if estimates:
             written = export_estimates(study, tables, file, overwrite=force)
         else:
-            written = export_respondents(study, tables, file, replicates=replicates, overwrite=force)
+            written = export_respondents(
+                study, tables, file, replicates=replicates, overwrite=force, keep=keep or ()
+            )
     if as_json:
-        print_json({"run_id": found.id, "files": [str(path.absolute()) for path in written]})
+        files = [str(path.absolute()) for path in written.files]
+        print_json({"run_id": found.id, "files": files, "left_out": written.left_out})
         return
     say(f"Wrote {file} from the run {found.id}.")
-    for program, path in zip(("R survey", "Stata", "svy"), written[1:], strict=False):
+    for program, path in zip(("R survey", "Stata", "svy"), written.files[1:], strict=False):
         say(f"  The design for {program}: {path}")
+    if written.left_out:
+        columns = ", ".join(f"{name} ({kind})" for name, kind in written.left_out.items())
+        say(f"Left out, since they identify people: {columns}. --keep COLUMN keeps one.", "yellow")

@@ -1,27 +1,17 @@
-"""Sealing a release and proving it."""
+"""Sealing a release, and copying it for the public."""
 
+import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from svyblend.cli.output import (
-    AsJson,
-    RunName,
-    RunsFolder,
-    Shared,
-    WorkerCount,
-    print_json,
-    print_problems,
-    problems_as_json,
-    say,
-)
-from svyblend.errors import CheckError, InputError, Problem
-from svyblend.report.formats import counted, series
-from svyblend.warehouse.releases.record import RESTRICTED, find_release, releases_folder
-from svyblend.warehouse.releases.verify import file_problems, follow_chain
+from svyblend.cli.output import AsJson, RunName, RunsFolder, Shared, print_json, say
+from svyblend.report.formats import series
+from svyblend.warehouse.releases.record import find_release, releases_folder
 from svyblend.warehouse.runs.finding import find_run
 
+ReleaseName = Annotated[str, typer.Argument(metavar="RELEASE", help="A release's name or folder.")]
 ReleasesFolder = Annotated[
     Path | None,
     typer.Option(
@@ -32,7 +22,7 @@ ReleasesFolder = Annotated[
     ),
 ]
 RunOrRelease = Annotated[
-    str, typer.Argument(metavar="RUN", help="A run's id, its folder, 'latest', or a release made from it.")
+    str, typer.Argument(metavar="RUN", help="A run's id, its folder, 'latest', a study file, or a release.")
 ]
 
 
@@ -62,70 +52,30 @@ def release(
         say(f"  Recorded: {message}", "yellow")
     say(f"Folder  {made.directory}")
     say(f"Seal    {made.seal}")
-    say(
-        f"Keep the seal somewhere else. Leave out {RESTRICTED}/ when you publish: it holds the respondents' data."
-    )
+    say("Keep the seal somewhere else. The folder holds respondents' data; for the public, use")
+    say(f"  svyblend publish {shlex.quote(name)} FOLDER")
 
 
-def verify(
-    release: Annotated[str, typer.Argument(metavar="RELEASE", help="A release's name or folder.")],
-    recompute: Annotated[
-        bool, typer.Option("--recompute", help="Also rebuild the weights and estimates, and compare.")
-    ] = False,
-    seal: Annotated[str | None, typer.Option(help="The seal that was printed at its release.")] = None,
-    published_only: Annotated[
-        bool, typer.Option("--published-only", help=f"For a copy without the folder {RESTRICTED}.")
-    ] = False,
+def publish(
+    release: ReleaseName,
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new folder for the copy.")],
     releases: ReleasesFolder = None,
-    workers: WorkerCount = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find any changed, missing or added file in a release, and any break in its chain."""
-    if recompute and published_only:
-        message = f"--recompute needs the folder {RESTRICTED}, which --published-only leaves out."
-        raise InputError(Problem("options-conflict", message, "Drop one of the two."))
-    found = find_release(release, releases)
-    home = found.directory.parent
-    problems = list(file_problems(found, published_only=published_only))
-    differences = None
-    if recompute and not problems:
-        from svyblend.parallel.workers import Workers
-        from svyblend.warehouse.releases.recompute import rebuilt_differences, recompute_problems
+    """Write a release's copy for the public: aggregates only, under the same seal."""
+    from svyblend.warehouse.releases.public import write_public_copy
 
-        differences = rebuilt_differences(found, Workers(workers))
-        problems += recompute_problems(found, differences)
-    chain = follow_chain(
-        found, at_home=home.name == "releases" or home == releases_folder(releases).resolve()
-    )
-    problems += chain.problems
-    if seal is not None and seal.strip().lower() != found.seal:
-        message = f"Its seal is {found.seal}, not the one given."
-        problems.append(Problem("seal-differs", message, "Give all 64 characters, or restore the release."))
-    outcome: dict[str, Any] = {
-        "status": "failed" if problems else "verified",
-        "name": found.record.name,
-        "directory": found.directory,
-        "seal": found.seal,
-        "chain": {"linked": chain.linked, "unchecked": chain.unchecked},
-        "recomputed": differences,
-    }
-    if problems:
-        print_problems(problems)
+    copy = write_public_copy(find_release(release, releases), folder)
     if as_json:
-        print_json(outcome | {"problems": problems_as_json(problems)})
-    if problems:
-        raise typer.Exit(CheckError.exit_status)
-    if not as_json:
-        record = found.record
-        checked = [
-            name for name in record.files if not (published_only and name.startswith(f"{RESTRICTED}/"))
-        ]
-        say(f"Verified {record.name}, released by {record.by} at {record.released}.", "bold green")
-        say(f"{counted(len(checked), 'file')} match the manifest, and there are no others.")
-        if chain.linked:
-            say(f"Its chain holds back through {series(chain.linked)}.")
-        if chain.unchecked:
-            say(f"Its chain was not checked: this copy is on its own, without {chain.unchecked}.", "yellow")
-        for name, difference in (differences or {}).items():
-            say(f"Rebuilt {name}: {f'equal to within {difference:.1e}' if difference else 'identical'}.")
-        say(f"Seal {found.seal}")
+        print_json(
+            {
+                "status": "published",
+                "directory": copy.directory,
+                "seal": copy.seal,
+                "files": copy.record.public,
+            }
+        )
+        return
+    say(f"Wrote the public copy of {copy.record.name}: {series(copy.record.public)}.", "bold")
+    say(f"Folder  {copy.directory}")
+    say(f"Seal    {copy.seal}")
