@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from svyblend.core.replicate_tables import joined_replicates
 from svyblend.disclosure.public import PublicTables
 from svyblend.errors import Problem
 from svyblend.methods.arrays import Flags, Floats
 from svyblend.parallel.workers import Workers
 from svyblend.recipe import build_recipe, run_stages
-from svyblend.stages.replicates import joined_replicates
 from svyblend.study.schema import load_study
 from svyblend.warehouse.releases.rebuilt_tables import raw_tables
 from svyblend.warehouse.releases.record import REPLICATES, STUDY, Release

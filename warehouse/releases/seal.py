@@ -12,9 +12,9 @@ import pandas as pd
 from filelock import FileLock
 
 from svyblend.core.drafts import draft_folder
+from svyblend.core.replicate_tables import joined_replicates
 from svyblend.disclosure.public import PublicTables
 from svyblend.errors import CheckError, InputError, Problem, raise_problems
-from svyblend.stages.replicates import joined_replicates
 from svyblend.study.schema import load_study
 from svyblend.warehouse.releases.record import (
     CHECKSUMS,

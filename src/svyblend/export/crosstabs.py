@@ -46,8 +46,7 @@ def write_crosstabs(path: Path, study: Study, tables: PublicTables) -> None:
         for name, (measure, title) in measures.items():
             _Crosstab(book, name, banner).fill(f"{study.study.name}: {title}", note, cells, measure)
         for name, table in _LONG_TABLES.items():
-            frame: pd.DataFrame = tables[table]
-            if len(frame):
+            if len(frame := tables.get(table, pd.DataFrame())):
                 refuse_large_sheet(len(frame), len(frame.columns), "Put fewer variables in [estimates] by.")
                 write_sheet(book, name, list(frame.columns), [frame[column].tolist() for column in frame])
 
