@@ -1,43 +1,50 @@
 """Numbers such as -99 and 999 that nobody declared missing, and that would ruin a mean."""
 
+import re
+from collections.abc import Mapping
+
 import numpy as np
 
 from svyblend.methods.arrays import Floats
-from svyblend.readers.cells import cell_text, match_key
+from svyblend.methods.off_scale import off_scale
+from svyblend.readers.cells import cell_text, match_key, number_in
 from svyblend.stages.validate.coding import Source
 
-_HIGH = [77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 7777, 8888, 9997, 9998, 9999, 77777, 99999, 999999]
-_USUAL = np.array([-7, -8, -9, *_HIGH, *(-code for code in _HIGH)], np.float64)
 
-
-def stray_codes(values: Floats) -> Floats:
-    """The usual missing codes that are over twice every other value, or the only negative values."""
-    ends = np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
-    if not np.isin(ends, _USUAL).any():
-        return np.empty(0)
-    numbers = np.unique(values[~np.isnan(values)])
-    codes, rest = numbers[usual := np.isin(numbers, _USUAL)], numbers[~usual]
-    if len(rest) < 2:
-        return np.empty(0)
-    return codes[np.where(codes < 0, rest[0] >= 0, codes > 2 * np.abs(rest).max())]
+def stray_codes(values: Floats, labels: Mapping[str, str] | None = None) -> Floats:
+    """The values that lie off the variable's scale. `labels` are its value labels, by code."""
+    worded, top_codes = [], []
+    for code, label in (labels or {}).items():
+        if (number := number_in(code)) is None:
+            continue
+        own = rf"(?<![\d.]){re.escape(code)}(?!\d)"
+        if number > 0 and re.search(
+            rf"{own}(\s*\+|\s+(or|and|years|plus|oder|und|ou|et|o|y)\b)|[>≥]=?\s*{own}", label
+        ):
+            top_codes.append(number)
+        elif re.fullmatch(r"\D*[^\W\d]\D*", re.sub(own, "", label)):
+            worded.append(number)
+    codes = off_scale(values, worded)
+    return np.setdiff1d(codes, top_codes) if top_codes else codes
 
 
 def refuse_stray_codes(source: Source, values: Floats) -> Floats:
-    """A label or a recode says what a code is; the other file's missing codes are reported elsewhere."""
-    known = {match_key(new) for recode in source.recodes for new in recode.values()} | set(
-        source.labels.by_code
-    )
+    """A recode says that a value is real; the other file's missing codes are reported elsewhere."""
+    if source.keeps_codes:
+        return values
+    real = {match_key(new) for recode in source.recodes for new in recode.values()}
+    labels = source.labels.written
     codes = [
         code
-        for code in ([] if source.keeps_codes else stray_codes(values))
-        if match_key(text := cell_text(code)) not in known and not source.missing_elsewhere.holds(text)
+        for code in map(cell_text, stray_codes(values, labels))
+        if match_key(code) not in real and not source.missing_elsewhere.holds(code)
     ]
     if codes:
         source.problem(
             "missing-unclear",
-            "A value far from all the others looks like a code for no answer.",
+            "A value off the scale of the others looks like a code for no answer.",
             f"List it under [prepare.{source.name}] missing. If it is a real value, recode it to itself.",
-            np.isin(values, codes).sum(),
-            map(cell_text, codes),
+            np.isin(values, list(map(float, codes))).sum(),
+            (f"{code} = {labels[code]}" if code in labels else code for code in codes),
         )
     return values
