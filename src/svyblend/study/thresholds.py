@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, model_validator
 from svyblend.core.settings import Settings
 from svyblend.core.tables import definition
 
-MEASURE_TABLES = ("quality", "estimate_quality", "screening_quality", "response_quality")
+MEASURE_TABLES = ("quality", "estimate_quality", "screening_quality", "response_quality", "data_quality")
 Status = Literal["passed", "warning", "waived", "failed"]
 
 
@@ -77,6 +77,26 @@ class NonresponseFactor(Threshold):
     stop: NonNegativeFloat | Literal[False] = False
 
 
+class Copies(Threshold):
+    warn: NonNegativeFloat | Literal[False] = 0.05
+    stop: NonNegativeFloat | Literal[False] = False
+
+
+class MostCopied(Threshold):
+    warn: NonNegativeFloat | Literal[False] = 0.005
+    stop: NonNegativeFloat | Literal[False] = 0.05
+
+
+class LargeBaseWeight(Threshold):
+    warn: NonNegativeFloat | Literal[False] = 4.0
+    stop: NonNegativeFloat | Literal[False] = 10.0
+
+
+class SmallBaseWeight(Threshold):
+    warn: NonNegativeFloat | Literal[False] = 8.0
+    stop: NonNegativeFloat | Literal[False] = False
+
+
 class CheckSettings(Settings):
     """Each threshold is a table such as `design_effect = { warn = 3, stop = 10 }`."""
 
@@ -90,6 +110,14 @@ class CheckSettings(Settings):
     """The share of the population with no opt-in respondent near it."""
     missing_share: MissingShare = MissingShare()
     """The largest share of a sample that lacks a covariate."""
+    copies: Copies = Copies()
+    """The share of the rows that repeat another row's answers, more often than chance would."""
+    most_copied: MostCopied = MostCopied()
+    """The share of a sample that is copies of one respondent, if there are five or more."""
+    large_base_weight: LargeBaseWeight = LargeBaseWeight()
+    """How many times the few largest base weights exceed the next one."""
+    small_base_weight: SmallBaseWeight = SmallBaseWeight()
+    """How many times the few smallest base weights fall short of the next one."""
     excluded_share: ExcludedShare = ExcludedShare()
     """The share of a sample, or of a vendor's rows, that screening excludes."""
     nonresponse_factor: NonresponseFactor = NonresponseFactor()
@@ -104,6 +132,10 @@ ADVICE = {
     "balance": "Try the method auto, or see the table balance.",
     "uncovered_share": "The opt-in sample lacks part of the population; see the table coverage.",
     "missing_share": "Check the variable's coding, or drop it.",
+    "copies": "The table copies has their ids. Remove them, or exclude them by a [screen] rule with near_copies.",
+    "most_copied": "The table copies has the ids. Remove them, or exclude them by a [screen] rule with near_copies.",
+    "large_base_weight": "The table outlying_weights has the ids. Look for a slipped decimal mark or a code.",
+    "small_base_weight": "The table outlying_weights has the ids. Look for a slipped decimal mark or a code.",
     "excluded_share": "Check the rules under [screen] against this file's coding; see the table screening.",
     "nonresponse_factor": "Set pool_below or propensity_classes under [nonresponse], or use fewer variables.",
     "departure": "The opt-in sample is biased in a way that the covariates do not explain. "
