@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -34,6 +34,9 @@ def cell_text(value: Any) -> str:
         return str(int(value)) if float(value).is_integer() else str(value)
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
+    if isinstance(value, timedelta):
+        hours, rest = divmod(abs(value), timedelta(hours=1))
+        return f"{'-' * (value < timedelta())}{hours:02}{str(rest)[1:]}"
     if isinstance(value, bytes):
         return _tidy(value.decode(errors="replace"))
     return "" if value is None else str(value)

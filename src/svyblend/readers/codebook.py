@@ -43,6 +43,8 @@ class Codebook:
     value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
     missing: dict[str, MissingCodes] = field(default_factory=dict)
     notation: Notation = field(default_factory=Notation)
+    header_rows: int = 0
+    """The rows below the names that were more header, and so were left out."""
 
 
 _COLUMNS = {
@@ -51,6 +53,7 @@ _COLUMNS = {
     "raw_missing_codes": ["file", "column", "code"],
     "raw_missing_ranges": ["file", "column", "low", "high"],
     "raw_notation": ["file", "decimal", "separator"],
+    "raw_header_rows": ["file", "rows"],
 }
 
 
@@ -66,6 +69,8 @@ def codebook_tables(codebooks: Mapping[str, Codebook]) -> dict[str, pd.DataFrame
             rows["raw_missing_ranges"] += [(file, column, *ends) for ends in missing.ranges]
         if book.notation.separator:
             rows["raw_notation"].append((file, book.notation.decimal, book.notation.separator))
+        if book.header_rows:
+            rows["raw_header_rows"].append((file, book.header_rows))
     return {name: pd.DataFrame(found, columns=_COLUMNS[name]) for name, found in rows.items() if found}
 
 
@@ -80,6 +85,7 @@ def stored_codebook(tables: Mapping[str, pd.DataFrame], file: str, decimal: str 
         return [rest for owner, *rest in zip(*columns, strict=True) if owner == file]
 
     book = Codebook(dict(rows("raw_variable_labels")))
+    book.header_rows = sum(count for (count,) in rows("raw_header_rows"))
     for column, code, label in rows("raw_value_labels"):
         book.value_labels.setdefault(column, {})[code] = label
     for column, code in rows("raw_missing_codes"):

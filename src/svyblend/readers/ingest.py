@@ -9,7 +9,8 @@ import pandas as pd
 
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY, REFERENCE
 from svyblend.errors import InputError, Problem, raise_problems
-from svyblend.readers.codebook import codebook_tables
+from svyblend.readers.codebook import Codebook, codebook_tables
+from svyblend.readers.layout import without_header_rows
 from svyblend.readers.limits import refuse_size
 from svyblend.readers.read import FORMATS, read_file
 from svyblend.study.data import TARGET_COLUMNS, Reading
@@ -36,7 +37,7 @@ class Input:
 def ingest(
     study: Study, probability: Frames = None, nonprobability: Frames = None, **others: Frames
 ) -> dict[str, pd.DataFrame]:
-    """Frames, given by their role, are used untouched; for each other role the study's files are read."""
+    """Frames, given by their role, are never changed; for each other role the study's files are read."""
     given = {PROBABILITY: probability, NONPROBABILITY: nonprobability, **others}
     tables, codebooks, several = {}, {}, []
     problems: list[Problem] = []
@@ -57,6 +58,8 @@ def ingest(
             try:
                 if isinstance(frame := each.content, Path):
                     frame, codebooks[each.name] = read_file(each.content, **how_to_read(study, each))
+                else:
+                    frame, codebooks[each.name] = without_header_rows(frame, Codebook())
                 tables[f"raw_{each.name}"] = frame
             except InputError as error:
                 problems += error.problems

@@ -9,7 +9,7 @@ import pandas as pd
 from svyblend.errors import InputError, Problem
 from svyblend.readers.cells import cell_text
 from svyblend.readers.codebook import Codebook
-from svyblend.readers.layout import EMPTY
+from svyblend.readers.layout import EMPTY, without_header_rows
 from svyblend.readers.limits import refuse_size
 
 FORMATS = {
@@ -71,10 +71,10 @@ def _read(
 
         return read_excel(path, expected, sheet)
     if kind == "Parquet":
-        return _read_parquet(path), Codebook()
+        return without_header_rows(_read_parquet(path), Codebook())
     from svyblend.readers.labelled import read_labelled
 
-    return read_labelled(path, encoding)
+    return without_header_rows(*read_labelled(path, kind, encoding))
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

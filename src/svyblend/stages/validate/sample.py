@@ -17,6 +17,8 @@ from svyblend.readers.codebook import MissingCodes, stored_codebook
 from svyblend.stages.validate.findings import Findings
 from svyblend.study.data import Missing, Range, SampleColumns
 
+DEFAULT_ID = "id"
+
 
 @dataclass(frozen=True)
 class Distinct:
@@ -69,6 +71,9 @@ def distinct(column: pd.Series) -> Distinct:
 
 
 class Sample:
+    is_numbered = False
+    """Whether the file has no ids, so that its rows were numbered."""
+
     label: str | None = None
 
     def __init__(
@@ -96,6 +101,7 @@ class Sample:
         self.rows: Ints = np.arange(len(frame))
         """The frame's rows that are respondents, in order of id."""
         self.ids = pa.nulls(len(frame), pa.large_string())
+        findings.change(source, "header", "drop", "rows of wordings or import ids", self.codebook.header_rows)
         self._order_by_id()
         if not len(self):
             findings.problem(
@@ -187,6 +193,8 @@ class Sample:
             self._index_names()
 
     def _order_by_id(self) -> None:
+        if self.settings.id == DEFAULT_ID and self.find(DEFAULT_ID) is None:
+            self._number_rows()
         place = self.require(self.settings.id, "id column")
         if place is None:
             return
@@ -216,6 +224,24 @@ class Sample:
             )
             self._number_repeats()
 
+    def _number_rows(self) -> None:
+        """An empty row gets no number, and nor does a last row of totals or a note below the table."""
+        filled = (self.frame.notna() & ~self.frame.isin([""])).to_numpy().sum(axis=1)
+        rows = np.flatnonzero(filled)
+        last = (
+            [text for text in map(cell_text, self.frame.iloc[rows[-1]].dropna()) if text] if len(rows) else []
+        )
+        if last and match_key(last[0]).rstrip(":") in TOTAL_ROWS:
+            self.findings.change(self.source, DEFAULT_ID, "drop", "the last row, of totals", 1)
+            self.rows, rows = self.rows[: rows[-1]], rows[:-1]
+        elif len(last) == 1 and np.median(filled) > 3:
+            rows = rows[:-1]
+        numbers = np.full(len(self.frame), np.nan)
+        numbers[rows] = np.arange(1, len(rows) + 1)
+        self.add_column(DEFAULT_ID, numbers if len(rows) < len(numbers) else numbers.astype(np.int64))
+        self.findings.change(self.source, DEFAULT_ID, "number", "rows, in the file's order", len(rows))
+        self.is_numbered = True
+
     def _number_repeats(self) -> None:
         """A repeat of 17 becomes `17 (2)`, so that a screening rule can exclude it."""
         ids = self.ids.to_pandas()
@@ -232,7 +258,7 @@ class Sample:
         empty = ids.is_null().to_numpy(zero_copy_only=False)
         suspects = self.frame[empty]
         empty[empty] = (suspects.isna() | suspects.isin([""])).all(axis=1).to_numpy()
-        self.rows = self.rows[~empty]
+        self.rows = self.rows[~empty[self.rows]]
         self.findings.change(self.source, self.settings.id, "drop", "empty rows", empty.sum())
 
 

@@ -140,7 +140,7 @@ class StackedSample(Sample):
         repeats = (
             sum(pc.count_distinct(file.ids).as_py() for file in self.files) - pc.count_distinct(ids).as_py()
         )
-        numbering = self.settings.numbering
+        numbering = "by-file" if any(file.is_numbered for file in self.files) else self.settings.numbering
         if numbering != "by-file" and not repeats:
             return ids
         if numbering == "shared" or (numbering is None and not self._vendors_differ()):

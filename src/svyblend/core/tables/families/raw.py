@@ -1,6 +1,6 @@
 """The files as read. They may hold anything, for it is `validate` that judges them."""
 
-from svyblend.core.tables.columns import NUMBER, TEXT
+from svyblend.core.tables.columns import COUNT, NUMBER, TEXT
 from svyblend.core.tables.relations import ordered
 from svyblend.core.tables.table import More, Table
 
@@ -48,6 +48,13 @@ TABLES = (
         "Ranges that a file declares missing.",
         {**_PLACE, "low": NUMBER.or_infinite, "high": NUMBER.or_infinite},
         relations=(ordered("low", "high"),),
+    ),
+    Table(
+        "raw_header_rows",
+        "ingest",
+        "How many rows of wordings or import ids were left out below each file's names.",
+        {"file": TEXT, "rows": COUNT},
+        key=("file",),
     ),
     Table(
         "raw_notation",
