@@ -1,4 +1,4 @@
-"""Pseudo-weights that come from a fitted propensity: tuning it once, and refitting or shifting it in each replicate."""
+"""Pseudo-weights that come from a fitted propensity: tuning it once, and moving it in each replicate."""
 
 import json
 import re
@@ -20,14 +20,12 @@ from svyblend.methods.arrays import Flags, Floats
 from svyblend.methods.balance import Balance
 from svyblend.methods.learners.base import Grid, Learner, Setting
 from svyblend.methods.learners.sklearn_adapter import BorrowedLearner
-from svyblend.methods.score_shift import ScoreShift
+from svyblend.methods.odds_step import OddsStep
 from svyblend.stages.pseudo_weights.base import PseudoWeightStage, coverage_notes
 from svyblend.study.models import MODELS
 from svyblend.study.pseudo_weights import ModelSettings
 
 M = TypeVar("M", bound=ModelSettings)
-Scorer = Callable[[Floats, Outputs | None], Floats]
-"""Every row's propensity, given the weights of the fit."""
 
 
 @dataclass(frozen=True)
@@ -37,13 +35,16 @@ class PseudoWeights:
     summary: dict[str, float] = field(default_factory=dict)
 
 
+Finder = Callable[[Weights, Outputs | None], PseudoWeights]
+
+
 class PropensityStage(PseudoWeightStage[M]):
     criterion = "mean absolute SMD"
 
     def __init__(self, settings: M, study_seed: int) -> None:
         super().__init__(settings, study_seed)
-        self._shifts = settings.classifier is None and MODELS[settings.model].flexible and not settings.refit
-        self.held = ("tuning", "propensities", "propensity_fit") if self._shifts else ("tuning",)
+        self._steps = settings.classifier is None and MODELS[settings.model].flexible and not settings.refit
+        self.held = ("tuning", "propensities", "propensity_fit") if self._steps else ("tuning",)
 
     @abstractmethod
     def from_scores(self, scores: Floats, weights: Weights) -> PseudoWeights:
@@ -90,19 +91,17 @@ class PropensityStage(PseudoWeightStage[M]):
             "chosen": np.arange(len(trials)) == best,
         }
         held = {"tuning": pd.DataFrame(tuning)}
-        if self._shifts:
+        if self._steps:
             fit_weights = self.fit_weights(weights)
-            self._refitter({**tables, **held})(fit_weights, held)
+            held |= _fit_tables(tables, *self._refitter({**tables, **held})(fit_weights))
             held["propensity_fit"] = keyed(tables, slice(None), fit_weight=fit_weights)
         return held
 
     def weigher(self, tables: Tables) -> Weigher:
-        score = _shifter(tables) if self._shifts else self._refitter(tables)
+        find = self._by_stepping(tables) if self._steps else self._by_refitting(tables)
 
         def weigh(weights: Weights, notes: Outputs | None) -> Weights:
-            scores = score(self.fit_weights(weights), notes)
-            refuse_separation(*present_scores(scores, weights))
-            found = self.from_scores(scores, weights)
+            found = find(weights, notes)
             weights = replace(weights, pseudo=found.weights, represented=np.ones(len(weights.raked)))
             if notes is not None:
                 notes |= coverage_notes(tables, weights, found.uncovered, **found.summary)
@@ -110,20 +109,42 @@ class PropensityStage(PseudoWeightStage[M]):
 
         return weigh
 
-    def _refitter(self, tables: Tables) -> Scorer:
-        covariates, tuning = selected_covariates(tables), tables["tuning"]
-        matrix, kinds = covariate_matrix(covariates)
-        setting = json.loads(tuning["setting"][tuning["chosen"]].iloc[0])
-        refit = self._learner(kinds).set_params(**setting).refitter(matrix, membership(tables))
+    def _by_refitting(self, tables: Tables) -> Finder:
+        refit = self._refitter(tables)
 
-        def score(fit_weights: Floats, notes: Outputs | None) -> Floats:
-            learner, scores = refit(fit_weights)
+        def find(weights: Weights, notes: Outputs | None) -> PseudoWeights:
+            learner, scores = refit(self.fit_weights(weights))
+            refuse_separation(*present_scores(scores, weights))
             if notes is not None:
-                notes["propensities"] = keyed(tables, slice(None), propensity=scores)
-                notes["model_parameters"] = parameter_table(learner.parameters, covariates)
-            return scores
+                notes |= _fit_tables(tables, learner, scores)
+            return self.from_scores(scores, weights)
 
-        return score
+        return find
+
+    def _by_stepping(self, tables: Tables) -> Finder:
+        """The scores are held, and each opt-in row counts for less as its odds rise, as in a refit.
+
+        Moving the scores instead would move rows in and out of each other's kernels, which only adds noise.
+        """
+        scores = tables["propensities"]["propensity"].to_numpy()
+        fitted_with = tables["propensity_fit"]["fit_weight"].to_numpy()
+        step = OddsStep(
+            *covariate_matrix(selected_covariates(tables)), membership(tables), fitted_with, scores
+        )
+
+        def find(weights: Weights, notes: Outputs | None) -> PseudoWeights:
+            if notes is not None:
+                refuse_separation(*present_scores(scores, weights))
+            factors, rows = weights.factors.copy(), weights.samples.opt_in.rows
+            factors[rows] /= step(self.fit_weights(weights))[rows]
+            return self.from_scores(scores, replace(weights, factors=factors))
+
+        return find
+
+    def _refitter(self, tables: Tables) -> Callable[[Floats], tuple[Learner, Floats]]:
+        matrix, kinds = covariate_matrix(selected_covariates(tables))
+        setting = json.loads(tables["tuning"]["setting"][tables["tuning"]["chosen"]].iloc[0])
+        return self._learner(kinds).set_params(**setting).refitter(matrix, membership(tables))
 
     def _learner(self, kinds: tuple) -> Learner:
         if self.settings.classifier is not None:
@@ -131,14 +152,11 @@ class PropensityStage(PseudoWeightStage[M]):
         return MODELS[self.settings.model].build(kinds, self.seed)
 
 
-def _shifter(tables: Tables) -> Scorer:
-    shift = ScoreShift(
-        *covariate_matrix(selected_covariates(tables)),
-        membership(tables),
-        tables["propensity_fit"]["fit_weight"].to_numpy(),
-        tables["propensities"]["propensity"].to_numpy(),
-    )
-    return lambda fit_weights, notes: shift(fit_weights)
+def _fit_tables(tables: Tables, learner: Learner, scores: Floats) -> Outputs:
+    return {
+        "propensities": keyed(tables, slice(None), propensity=scores),
+        "model_parameters": parameter_table(learner.parameters, selected_covariates(tables)),
+    }
 
 
 def membership(tables: Tables) -> Floats:

@@ -1,8 +1,8 @@
-"""How fitted propensities move under other weights, without fitting the learner again.
+"""How the fitted odds of being opt-in move under other weights, without fitting the learner again.
 
 The fit's log odds are held as an offset, and one Newton step of a logistic model is taken from it:
 
-    β = (X′ diag(w π (1 − π)) X + ridge)⁻¹ X′ (w* − w)(z − π),    logit π* = logit π + Xβ,
+    β = (X′ diag(w π (1 − π)) X + ridge)⁻¹ X′ (w* − w)(z − π),    odds* / odds = exp(Xβ),
 
 where w are the fit's weights and w* a replicate's. X has the covariates' main effects and the held log odds.
 For a main-effects logistic fit this is the refit, to first order.
@@ -19,24 +19,21 @@ from svyblend.methods.model_matrix import Block, Encoder, ModelMatrix, intercept
 RIDGE = 1.0
 """It holds back the step for a level of a few rows, which no learner's leaf would isolate."""
 MAX_LEVELS = 60
-LONGEST_SHIFT = 5.0
+LONGEST_STEP = 5.0
 
 
-class ScoreShift:
+class OddsStep:
     def __init__(
         self, covariates: Floats, kinds: Sequence[Kind], member: Floats, weights: Floats, scores: Floats
     ) -> None:
         blocks = Encoder.fit(covariates, kinds, MAX_LEVELS).blocks(covariates)
         log_odds = Block.of_numbers(logit(scores.clip(1e-3, 1 - 1e-3)))
         self._design = ModelMatrix.of([intercept(len(scores)), log_odds, *blocks])
-        self._scores, self._weights, self._residuals = scores, weights, member - scores
-        self._variances = scores * (1 - scores)
-        self._information = self._design.newton_system(
-            weights * self._variances, np.full(self._design.width, RIDGE)
-        )
+        self._weights, self._residuals = weights, member - scores
+        ridge = np.full(self._design.width, RIDGE)
+        self._information = self._design.newton_system(weights * scores * (1 - scores), ridge)
 
     def __call__(self, weights: Floats) -> Floats:
-        """The propensities under these weights. Under the fit's own, they are the fit's to the last digit."""
+        """Each row's odds under these weights, over its fitted odds. Under the fit's own weights, exactly 1."""
         step = self._information.solve(self._design.totals((weights - self._weights) * self._residuals))
-        rise = np.expm1(self._design.dot(step).clip(-LONGEST_SHIFT, LONGEST_SHIFT))
-        return self._scores + self._variances * rise / (1 + self._scores * rise)
+        return np.exp(self._design.dot(step).clip(-LONGEST_STEP, LONGEST_STEP))
