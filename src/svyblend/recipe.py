@@ -120,6 +120,7 @@ def _validate_settings(study: Study) -> AdmissionSettings:
         screen=study.screen,
         nonresponse=study.nonresponse,
         groups=study.estimates.by,
+        questions=study.questions,
         targets=targets
         if isinstance(targets.targets, dict)
         else targets.model_copy(update={"targets": None}),

@@ -133,7 +133,7 @@ def test_a_zero_factor_is_a_dropped_row(design, method):
     }
     zeroed = stage.weigher(result.tables)(kept.astype(float)).final
     assert not zeroed[~kept].any()
-    if "propensity_fit" in result.tables:
+    if "propensity_fit" in result.tables or "blend_rows" in result.tables:
         return  # These step from the full sample's fit, in which the dropped rows had a part.
     without = stage.weigher(fewer)(np.ones(kept.sum())).final
     np.testing.assert_allclose(zeroed[kept], without, rtol=1e-5, atol=1e-6)

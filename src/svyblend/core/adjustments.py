@@ -19,6 +19,7 @@ BASE = Adjustment("base", PROBABILITY, "Base weight", "respondents", "base_weigh
 RAKE = Adjustment("rake", PROBABILITY, "Raking", "raked_weights", "raked_weight")
 PSEUDO = Adjustment("pseudo_weights", NONPROBABILITY, "Pseudo-weighting", "pseudo_weights", "pseudo_weight")
 RAKE_OPT_IN = Adjustment("rake", NONPROBABILITY, "Raking", "raked_opt_in_weights", "pseudo_weight")
+BALANCE = Adjustment("balance", NONPROBABILITY, "Balancing on shared questions", "weights", "pseudo_weight")
 OWN_COLUMNS = {PROBABILITY: "raked_weight", NONPROBABILITY: "pseudo_weight"}
 """The columns of `weights` that weight each sample alone."""
 

@@ -15,6 +15,7 @@ Distance = Literal["raking", "linear", "logit"]
 TOLERANCE = 1e-10
 MAX_STEPS = 300
 MAX_CORRECTIONS = 40
+STEPS_ON_GIVEN_HESSIAN = 12
 LONGEST_STEP = 4.0
 
 
@@ -68,26 +69,29 @@ def calibrate(
     bounds: Bounds | None = None,
     distance: Distance = "raking",
     ratios: tuple[float, float] | None = None,
+    tolerance: float = TOLERANCE,
+    system: NewtonSystem | None = None,
 ) -> Floats:
     """Weights whose totals over the design's columns meet the targets, by Newton's method on the dual.
 
     A column with slack is a ridge target: it is missed by its slack times its multiplier. Slack equal to the
     column's weighted sum of squares closes about half of its gap. `ratios` bound the logit distance.
+    `system` is the Hessian of a like problem, to start with.
     """
     slack = np.zeros(design.width) if slack is None else slack
     respond = _Response(start, distance, bounds, ratios)
     coefficients, multipliers = np.zeros(design.width), np.zeros(len(start))
     weights, slopes = respond(multipliers)
-    newton = _Corrected(design.newton_system(slopes, slack))
+    newton = _Corrected(system or design.newton_system(slopes, slack))
     scale = np.sqrt(newton.system.diagonal * start.sum()) + np.abs(targets) + 1e-300
     last_error, last_move, last_gaps = np.inf, coefficients, targets
-    for _ in range(MAX_STEPS):
+    for number in range(MAX_STEPS):
         gaps = targets - design.totals(weights) - slack * coefficients
         error = np.abs(gaps / scale).max()
-        if error < TOLERANCE:
+        if error < tolerance:
             return weights
         # A Hessian costs as much as many steps, so it is kept for as long as it makes good ones.
-        if error > 0.5 * last_error:
+        if error > 0.5 * last_error and (system is None or number > STEPS_ON_GIVEN_HESSIAN):
             newton = _Corrected(design.newton_system(slopes, slack))
         else:
             newton.learn(last_move, last_gaps - gaps)

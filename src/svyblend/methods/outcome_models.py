@@ -57,14 +57,16 @@ class OutcomeModeller:
         )
         self._folds, self._training = folds, training
 
-    def fit(self, values: Floats, binary: bool) -> OutcomeFit:
-        """`values` has every row's outcome, with NaN for gaps."""
+    def fit(self, values: Floats) -> OutcomeFit:
+        """`values` has every row's outcome, with NaN for gaps. Any outcome with two values is fitted as binary."""
         observed = values[self._training]
         answered = ~np.isnan(observed)
         mean, spread = observed[answered].mean(), observed[answered].std()
         if answered.sum() < 5 * FOLDS or np.ptp(observed[answered]) == 0:
             return OutcomeFit(np.full(len(values), mean), 0, 0.0)
-        centre, scale = (0.0, 1.0) if binary else (mean, spread)
+        low, high = observed[answered].min(), observed[answered].max()
+        binary = bool(np.isin(observed[answered], (low, high)).all())
+        centre, scale = (low, high - low) if binary else (mean, spread)
         response = np.where(answered, (observed - centre) / scale, 0)
         own_fold = self._folds[self._training, None] == np.arange(FOLDS)
         counts = (answered[:, None] & ~own_fold).astype(np.float64)
@@ -76,7 +78,7 @@ class OutcomeModeller:
         if trees:
             extra = booster.inplace_predict(self._features, iteration_range=(0, trees), predict_type="margin")
             linear += extra[np.arange(len(linear)), self._folds]
-        predictions = expit(linear) if binary else centre + scale * linear
+        predictions = centre + scale * (expit(linear) if binary else linear)
         errors = (observed - predictions[self._training])[answered]
         return OutcomeFit(predictions, trees, float(1 - np.mean(errors**2) / spread**2))
 

@@ -27,7 +27,7 @@ class Deliver(WeightingStage[S]):
             own[column] = np.full(samples.size, np.nan)
             own[column][samples[source].rows] = weights.own(source)
         base = tables["respondents"]["base_weight"].to_numpy()
-        ledger = delivered(self.ledger, samples.blended)
+        ledger = delivered(self.ledger + self.adjustments, samples.blended)
         return {
             "weights": keyed(tables, slice(None), base_weight=base, **own, weight=weights.final),
             "ledger": pd.DataFrame(ledger, columns=Adjustment._fields, dtype="str"),

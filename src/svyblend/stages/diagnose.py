@@ -27,7 +27,7 @@ class Diagnose(Stage[Settings]):
         *("weights", "blend", "coverage", "propensities", "margins", "targets"),
         *("covariates", "covariate_levels", "outcomes", "outcome_levels"),
         *("respondents", "reference_cells", "reference_levels", "reference_rows"),
-        *("reference_fit_coverage", "reference_fit_propensities"),
+        *("reference_fit_coverage", "reference_fit_propensities", "vendor_reach"),
     )
 
     def compute(self, tables: Tables) -> Outputs:
@@ -51,6 +51,9 @@ class Diagnose(Stage[Settings]):
         if len(weights.raked) and len(weights.pseudo):
             outputs["balance"] = _balance(variables(tables, "covariate"), weights)
             uncovered = tables[f"{prefix}coverage"]["uncovered"].to_numpy(bool)
+            if "vendor_reach" in tables:
+                # An oversample is not meant to cover the rest, who keep their probability weights.
+                uncovered = uncovered & tables["coverage"]["represented"].to_numpy(bool)
             quality += _imbalance(tables, outputs["balance"], blended=not prefix)
             quality.append(
                 ("uncovered_share", yardstick, weights.raked[uncovered].sum() / weights.raked.sum())
@@ -191,7 +194,9 @@ def _quality(tables: Tables, weights: SampleWeights) -> Iterator[tuple[str, str,
 def _imbalance(tables: Tables, balance: pd.DataFrame, blended: bool) -> Iterator[tuple[str, str, float]]:
     judged = {"smd_blended": "blend"} if blended else {}
     # In a blend, the pseudo-weights are delivered on their own only for outcomes that the probability sample lacks.
-    if not (blended and all(outcome.in_probability for outcome in variables(tables, "outcome"))):
+    alone = not all(outcome.in_probability for outcome in variables(tables, "outcome"))
+    oversample = "vendor_reach" in tables and not tables["coverage"]["represented"].all()
+    if not blended or (alone and not oversample):
         judged["smd_after"] = NONPROBABILITY
     for column, subject in judged.items():
         sizes = np.abs(balance[column].to_numpy())

@@ -21,6 +21,8 @@ from svyblend.methods.outcome_models import FOLDS, OutcomeModeller
 
 MAX_TRAINING_ROWS = 50_000
 MAX_MODELLED_LEVELS = 12
+MAX_SHARED_MODELS = 24
+"""Shared outcomes are protected with or without a model, so only the first get one."""
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,16 @@ class OutcomeModels(Stage[Settings]):
         outcomes = [variable for variable in variables(tables, "outcome") if variable.in_nonprobability]
         rows = []
         predictions: dict[str, Floats] = {}
+        shared = 0
         for outcome in outcomes:
+            if outcome.in_probability and shared >= MAX_SHARED_MODELS:
+                continue
             for level in _levels_to_model(outcome):
+                shared += outcome.in_probability
                 column = f"prediction_{len(predictions) + 1}"
                 values = Modelled(outcome, level, column).values()
                 if answered := int(np.count_nonzero(~np.isnan(values[training]))):
-                    fit = modeller.fit(values, binary=level is not None)
+                    fit = modeller.fit(values)
                     predictions[column] = fit.predictions
                     rows.append(
                         (outcome.name, level, column, answered, np.nanstd(values), fit.trees, fit.r_squared)

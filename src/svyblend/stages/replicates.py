@@ -47,10 +47,7 @@ class Replicates(ChunkedStage[ReplicateSettings]):
         super().__init__(ReplicateSettings.model_construct(variance=variance, repeated=settings), study_seed)
         self.repeated, self._chunk_size = repeated, chunk_size
         needed = {name for stage in repeated for name in stage.inputs + stage.held}
-        remade = {"coverage", *(step.table_name for stage in repeated for step in stage.adjustments)}
-        self.inputs = tuple(
-            sorted(needed - remade | {"supplied_replicates", *drawn.INPUTS, *resampling.INPUTS})
-        )
+        self.inputs = tuple(sorted(needed | {"supplied_replicates", *drawn.INPUTS, *resampling.INPUTS}))
 
     def preflight(self, tables: Tables) -> None:
         self.replication(tables)

@@ -19,8 +19,8 @@ class EffectiveSizeSettings(Limits):
 class AdaptiveSettings(Limits):
     kind: Literal["adaptive"] = "adaptive"
     groups: Names | None = None
-    """The covariates within whose levels the outcomes get targets too. The default is the raking variables,
-    or without any the first five covariates that have levels."""
+    """The covariates within whose levels the opt-in sample is judged and given its share. The default is the
+    first eight, with the raking variables first."""
 
 
 class SmallAreaSettings(Limits):

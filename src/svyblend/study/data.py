@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_v
 
 from svyblend.core.settings import Names, Settings, as_list
 from svyblend.study.inputs import are_distinct, label_files
+from svyblend.study.questions import QuestionSettings
 
 TARGET_COLUMNS = {
     "variable": ("variable", "margin"),
@@ -239,5 +240,6 @@ class ValidateSettings(Settings):
     outcomes: dict[str, Declaration]
     prepare: dict[str, Preparation] = {}
     groups: list[str]
+    questions: QuestionSettings = QuestionSettings()
     targets: TargetSettings
     """`targets.targets` is None for a file, which comes as the table `raw_targets`."""

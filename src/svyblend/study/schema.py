@@ -25,6 +25,7 @@ from svyblend.study.inputs import with_paths
 from svyblend.study.messages import explain
 from svyblend.study.methods import PRESETS, CompositeSettings, Need, PseudoWeightSettings, refusals, serves
 from svyblend.study.nonresponse import NonresponseSection
+from svyblend.study.questions import QuestionSettings
 from svyblend.study.screen import ScreenRule
 from svyblend.study.stages import (
     EstimateSettings,
@@ -80,7 +81,9 @@ class Study(Settings):
     """Variables on which the opt-in sample is made like the probability sample, or else like the reference,
     each `"nominal"`, `"numeric"` or `{ ordinal = [levels] }`."""
     outcomes: dict[str, Declaration] = {}
-    """Variables to estimate, asked in one sample or both, declared in the same way."""
+    """The key questions, asked in one sample or both and declared in the same way. They get the outcome models
+    and the printed estimates; `auto` protects every shared question, declared or not."""
+    questions: QuestionSettings = QuestionSettings()
     prepare: dict[str, Preparation] = {}
     """Changes to a variable before it is used, each recorded with its count in the table `preparation`."""
     screen: dict[str, ScreenRule] = {}

@@ -1,145 +1,90 @@
-"""The composite of `auto`: it leans on the opt-in sample only as far as the outcomes show that it can."""
-
-from collections.abc import Sequence
-from dataclasses import replace
+"""The composite of `auto`: it leans on the opt-in sample only as far as the shared questions show that it can."""
 
 import numpy as np
 import pandas as pd
 
-from svyblend.core.ledger import Weights
+from svyblend.core.adjustments import BALANCE
 from svyblend.core.samples import Samples
 from svyblend.core.stage import Outputs, Tables, Weigher
-from svyblend.core.variables import Variable, selected_covariates, uniform_by_id, variables
-from svyblend.errors import InputError, Problem
-from svyblend.methods.arrays import Floats
+from svyblend.core.variables import variables
+from svyblend.methods.answers import Item
+from svyblend.methods.calibration import NotConverged
 from svyblend.methods.raking import Raker
-from svyblend.methods.shrinkage import BiasDraws
-from svyblend.stages.composite.base import CompositeStage, blend_notes, effective_size_share, mix
-from svyblend.stages.composite.cells import cell_moments
-from svyblend.stages.composite.cluster_effects import cluster_effects
-from svyblend.stages.composite.steering import Steering
-from svyblend.stages.outcome_models import Modelled, modelled
+from svyblend.stages.composite.base import CompositeStage, about_the_blend
+from svyblend.stages.composite.blending import Blending, opt_in_only, opt_in_only_items
+from svyblend.stages.composite.comparison import Comparison
+from svyblend.stages.composite.items import limits_of, question_cuts
+from svyblend.stages.composite.plan import plan_blend, plan_by_size
 from svyblend.stages.rake import margins_of
 from svyblend.study.composite import AdaptiveSettings
 
-MAX_GROUP_CELLS, MAX_GROUP_BLOCKS = 240, 60
+MAX_GROUPINGS = 8
+SHARE_CUTS = (0.5, 0.1, 0.001)
+"""If limits and margins cannot both hold, the opt-in shares are cut to these parts in turn."""
 
 
 class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
     inputs = (
         *CompositeStage.inputs,
-        *(
-            "covariates",
-            "covariate_levels",
-            "feature_ranking",
-            "outcomes",
-            "outcome_levels",
-            "outcome_models",
-            "predictions",
-        ),
+        *("covariates", "covariate_levels", "outcomes", "outcome_levels", "outcome_models", "predictions"),
+        *("questions", "question_levels", "column_roles", "vendor_reach"),
     )
-    held = ("residual_variances", "cell_moments")
+    adjustments = (BALANCE,)
+    held = ("question_cuts", "blend_rows", "blend_plan", "outcome_shares", "steered_cells")
 
     def choose(self, tables: Tables) -> Outputs:
-        """Each outcome's variance about its prediction, and how much the clusters inflate it."""
-        weights, columns = self.weights_so_far(tables), _shared_columns(tables)
-        count = len(weights.raked)
-        deviations, spreads = np.zeros((len(columns), count)), np.empty((len(columns), 2))
-        for index, column in enumerate(columns):
-            deviations[index], spreads[index] = _residual_spreads(tables, column, weights)
-        table = _named(columns).assign(
-            probability_variance=spreads[:, 0],
-            variance=spreads[:, 1],
-            cluster_effect=cluster_effects(tables, deviations),
-        )
-        draws = self._draws(tables, len(columns))
-        table["draw_centre"] = draws.signed_sums(weights.factors[count:])[: len(columns)]
-        table["draw_scale"] = 0.0
-        groupings = self._groupings(tables, len(columns)) if columns else []
-        held = {
-            "residual_variances": table,
-            "cell_moments": cell_moments(columns, groupings, len(weights.factors)),
-        }
-        if columns:
-            allowances = Steering({**tables, **held}, columns, self.rules, draws).bias_allowances(weights)
-            table["draw_scale"] = allowances / np.sqrt(np.maximum(draws.rows, 1))
-        return held
+        found = [*variables(tables, "question"), *variables(tables, "covariate")]
+        held, weights = {"question_cuts": question_cuts(found)}, self.weights_so_far(tables)
+        held |= self._plan({**tables, **held})
+        rows = held["blend_rows"]
+        for cut in SHARE_CUTS if self.rules.bounded else ():
+            try:
+                self.weigher({**tables, **held})(weights, None)
+                break
+            except NotConverged:
+                self.preflight(tables)
+                shares = {name: rows[name] * cut for name in ("opt_in_share", "vendor_share")}
+                held["blend_rows"] = rows.assign(**shares)
+        return held | {"protection": _protection({**tables, **held})}
 
     def weigher(self, tables: Tables) -> Weigher:
-        columns, rows = _shared_columns(tables), len(tables["respondents"])
-        if columns:
-            return Steering(tables, columns, self.rules, self._draws(tables, len(columns)))
-        raker = Raker(margins_of(tables), self.rules, rows)
+        return Blending(tables, self.weights_so_far(tables), self.rules)
 
-        def by_effective_size(weights: Weights, notes: Outputs | None) -> Weights:
-            share = effective_size_share(weights)
-            weights = replace(weights, final=raker(mix(weights, share), weights.factors))
-            if notes is not None:
-                notes |= blend_notes(weights, share, meets_margins=True, outcomes_compared=0)
-            return weights
+    def preflight(self, tables: Tables) -> None:
+        """The opt-in share may be next to nothing, so the probability sample must be able to meet the margins
+        within the limits on its own."""
+        if self.rules.bounded and "raked_weights" in tables:
+            sample, raked = Samples.of(tables).probability, tables["raked_weights"]["raked_weight"].to_numpy()
+            try:
+                Raker(margins_of(tables, sample.rows), self.rules, len(sample))(
+                    raked.copy(), np.ones(len(sample))
+                )
+            except NotConverged as error:
+                raise NotConverged(*map(about_the_blend, error.problems)) from None
 
-        return by_effective_size
+    def _plan(self, tables: Tables) -> Outputs:
+        comparison, weights = Comparison(tables), self.weights_so_far(tables)
+        limits = limits_of(tables, self.rules)
+        if not comparison.questions:
+            return plan_by_size(tables, comparison, weights, limits)
+        groupings = self._groupings(tables, comparison.covariates)
+        return plan_blend(tables, comparison, weights, groupings, limits, leave_out=bool(opt_in_only(tables)))
 
-    def _draws(self, tables: Tables, columns: int) -> BiasDraws:
-        return BiasDraws(uniform_by_id(tables, Samples.of(tables).opt_in.rows, self.seed), max(columns, 1))
-
-    def _groupings(self, tables: Tables, columns: int) -> list[Variable]:
-        levelled = {v.name: v for v in variables(tables, "covariate") if v.kind != "numeric"}
-        if (named := self.settings.groups) is not None:
-            if (
-                sum(len(levelled[name].levels) for name in named if name in levelled) * columns
-                > 10 * MAX_GROUP_CELLS
-            ):
-                message = f"composite.groups gives over {10 * MAX_GROUP_CELLS:,} targets."
-                raise InputError(Problem("too-many-groups", message, "Name fewer covariates.", file="study"))
-            return [levelled[name] for name in named]
+    def _groupings(self, tables: Tables, covariates: list[Item]) -> list[Item]:
+        if self.settings.groups is not None:
+            return [item for item in covariates if item.name in self.settings.groups]
         raked = {
             part for margin in tables["targets"]["margin"].unique() for part in (margin, *margin.split(":"))
         }
-        chosen: list[Variable] = []
-        room = min(MAX_GROUP_CELLS, len(Samples.of(tables).probability) // 2)
-        for variable in [v for v in levelled.values() if v.name in raked] or levelled.values():
-            if len(variable.levels) * columns <= room and len(chosen) < min(5, MAX_GROUP_BLOCKS // columns):
-                chosen.append(variable)
-                room -= len(variable.levels) * columns
-        return chosen
+        return sorted(covariates, key=lambda item: item.name not in raked)[:MAX_GROUPINGS]
 
 
-def _residual_spreads(tables: Tables, column: Modelled, weights: Weights) -> tuple[Floats, Floats]:
-    """The probability rows' weighted residuals, and the residual variance of each sample.
-
-    Pooling steadies the variances. But wild numbers in the opt-in sample must not make the probability
-    sample look imprecise, so a number's variance there is at most twice its own.
-    """
-    values = column.values()
-    residuals, count, own_variances = values - column.predictions(tables), len(weights.raked), []
-    for own, part in ((weights.raked, residuals[:count]), (weights.pseudo, residuals[count:])):
-        answered = ~np.isnan(part)
-        part[:] = np.nan_to_num(part - np.nansum(own * part) / (own @ answered or 1))
-        # A row's part in the variance of a mean goes with its squared weight.
-        own_variances.append(own**2 @ part**2 / (own**2 @ answered or 1))
-    pooled = max(np.mean(own_variances), 1e-6 * np.nanvar(values)) or 1.0
-    probability = (
-        pooled
-        if column.level is not None or not np.nanvar(values)
-        else np.clip(2 * own_variances[0], 1e-6 * pooled, pooled)
+def _protection(tables: Tables) -> pd.DataFrame:
+    roles, plan = tables["column_roles"], dict(tables["blend_plan"].itertuples(index=False))
+    bias = plan.get("opt_in_only_bias", np.nan)
+    allowed_for = [item.name for item in opt_in_only_items(tables)] if "opt_in_only_bias" in plan else []
+    return roles[["variable"]].assign(
+        protected=roles["role"].isin(["question", "recode", "covariate"]),
+        reason=roles["reason"],
+        bias_sd=np.where(roles["variable"].isin(allowed_for), bias, np.nan),
     )
-    return weights.raked * residuals[:count], np.array([probability, 2 * pooled - probability])
-
-
-def _shared_columns(tables: Tables) -> list[Modelled]:
-    """The pseudo-weights balance an outcome that is also a covariate, so its gap says nothing of bias."""
-    balanced = {variable.name for variable in selected_covariates(tables)}
-    return [
-        column
-        for column in modelled(tables)
-        if column.outcome.in_both and column.outcome.name not in balanced
-    ]
-
-
-def _named(columns: Sequence[Modelled]) -> pd.DataFrame:
-    names = {
-        "outcome": [column.outcome.name for column in columns],
-        "level": [column.level for column in columns],
-    }
-    return pd.DataFrame(names, dtype="str")

@@ -9,7 +9,7 @@ from svyblend.analysis.estimates import Columns
 from svyblend.analysis.means import Means, quietly
 from svyblend.analysis.questions import Banner, Question
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
-from svyblend.methods.arrays import Flags
+from svyblend.methods.arrays import Flags, Floats
 from svyblend.methods.weighted import effective_size
 
 MIN_DIFFERING = 10
@@ -40,16 +40,14 @@ class SampleComparison:
             np.where(self._measurable & (e**2 > 1e-12 * variances), variances / e**2, np.nan)
             for e in (errors, errors_alone)
         )
+        gaps, gap_errors = opt_in[:, 0] - alone[:, 0], engine.inference.errors(opt_in - alone)
         shares = np.full(
             len(names), engine.delivered[engine.samples.opt_in.rows].sum() / engine.delivered.sum()
         )
         if "outcome_shares" in engine.tables:
-            own = engine.tables["outcome_shares"]
-            vendors = own["vendor"].nunique(dropna=False)
-            by_outcome = (own["opt_in_share"] * vendors).groupby(own["outcome"]).mean().to_dict()
-            shares = np.array(
-                [by_outcome.get(name, share) for name, share in zip(names, shares, strict=True)]
-            )
+            gaps, gap_errors, own = self._judged_gaps()
+            shares = np.where(np.isnan(own), shares, own.clip(0, 1))
+            gaps = np.where(self._measures.is_share, gaps.clip(-alone[:, 0], 1 - alone[:, 0]), gaps)
         columns = {
             "outcome": names,
             "level": self._measures.levels,
@@ -57,9 +55,9 @@ class SampleComparison:
             "se": errors,
             "probability_estimate": alone[:, 0],
             "probability_se": errors_alone,
-            "nonprobability_estimate": opt_in[:, 0],
-            "gap": opt_in[:, 0] - alone[:, 0],
-            "gap_se": engine.inference.errors(opt_in - alone),
+            "nonprobability_estimate": alone[:, 0] + gaps,
+            "gap": gaps,
+            "gap_se": gap_errors,
             "opt_in_share": shares,
             "probability_effective_size": sizes_alone,
             "effective_size": sizes,
@@ -68,6 +66,20 @@ class SampleComparison:
         declared = [name in outcomes for name in names]
         return {name: values[declared] for name, values in columns.items()}
 
+    def _judged_gaps(self) -> Floats:
+        """Under `auto` the delivered pseudo-weights no longer show the gaps, so they come from the evidence, with
+        the vendors weighted by their precision. An answer that was not judged apart has none."""
+        found: dict[tuple, list] = {}
+        table = self._engine.tables["outcome_shares"].fillna({"level": ""})
+        for row in table[["outcome", "level", "gap", "se", "opt_in_share"]].itertuples(index=False):
+            found.setdefault(row[:2], []).append(row[2:])
+        judged = np.full((len(self._blend), 3), np.nan)
+        for place, (name, level) in enumerate(zip(self._measures.names, self._measures.levels, strict=True)):
+            if (name, level or "") in found:
+                gaps, errors, shares = np.transpose(found[name, level or ""])
+                judged[place] = np.average(gaps, weights=errors**-2.0), errors.min(), shares.sum()
+        return judged.T
+
     @quietly
     def departure(self) -> Columns:
         """The largest score of the blend against the probability sample, adjusted for how many were looked at.
@@ -75,7 +87,7 @@ class SampleComparison:
         A move within the probability sample's own standard error never counts, however sure it is.
         """
         engine, inference, spreads = self._engine, self._engine.inference, np.sqrt(self._variances)
-        blend, alone, opt_in = self._blend, self._alone, self._opt_in
+        blend, alone = self._blend, self._alone
         raked = np.pad(engine.weights(PROBABILITY), (0, len(engine.samples.opt_in)))
         # Kish's errors stand in without replicates, and for an answer too rare to show its own.
         kish = spreads * np.linalg.norm(engine.delivered / engine.delivered.sum() - raked / raked.sum())
@@ -85,9 +97,10 @@ class SampleComparison:
         errors_alone = np.fmax(inference.errors(alone), np.where(trusted, 0, kish_alone))
         moves = np.abs(blend - alone)[:, 0]
         counted = (moves > np.maximum(errors_alone, 1e-6 * spreads)) & (spreads > 0)
-        # An adaptive blend barely follows a large gap, so its move can look surer than the gap that caused it.
-        gaps = np.abs(opt_in - alone)[:, 0] / inference.errors(opt_in - alone)
-        scores = np.where(counted, np.fmin(np.nan_to_num(moves / errors), gaps), 0)
+        # An adaptive blend holds its move nearly still in the replicates, which would make any move look sure.
+        scores = np.where(
+            counted, np.nan_to_num(moves / (errors_alone if "protection" in engine.tables else errors)), 0
+        )
         comparisons = np.maximum(np.bincount(self._measures.owners) - 1, 1).sum()
         return {
             "measure": np.array(["departure"], object),

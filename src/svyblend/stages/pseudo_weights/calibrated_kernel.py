@@ -11,13 +11,14 @@ from svyblend.core.ledger import Weights
 from svyblend.core.samples import Samples
 from svyblend.core.stage import Outputs, Tables, Weigher
 from svyblend.core.variables import covariate_matrix, keyed, selected_covariates
-from svyblend.methods.arrays import Floats, Ints
+from svyblend.methods.arrays import Flags, Floats, Ints
 from svyblend.methods.calibration import calibrate
 from svyblend.methods.kernel import KernelWeigher
 from svyblend.methods.learners.logistic import term_names
 from svyblend.methods.logistic import fit_logistic
 from svyblend.methods.model_matrix import Block, Encoder, ModelMatrix, intercept
 from svyblend.methods.outcome_models import MAX_LEVELS
+from svyblend.methods.reach import reach, vendor_mix
 from svyblend.methods.weighted import effective_size
 from svyblend.stages.outcome_models import modelled
 from svyblend.stages.pseudo_weights.base import PseudoWeightStage, coverage_notes
@@ -30,6 +31,8 @@ FEWEST_TO_SEPARATE = 20
 """Fewer rows than this can stand apart from the other sample by chance."""
 EVEN_SHARE = 0.2
 """The part of the weight that is spread evenly, so that the calibration can use every row."""
+STRAY_WEIGHT = 0.01
+"""For the few rows that lie outside their own vendor's reach, beside 1 for the rest."""
 COVARIATE_SLACK, PREDICTION_SLACK = 50.0, 1.0
 """How many rows' worth of evidence it takes to close half of a term's gap."""
 
@@ -39,26 +42,31 @@ class _Vendor:
     rows: Ints
     design: ModelMatrix
     spread: KernelWeigher
+    reached: Flags
+    """The probability rows that it stands for."""
+    standing: Floats
 
 
 class CalibratedKernel(PseudoWeightStage[CalibratedKernelSettings]):
     inputs = (*PseudoWeightStage.inputs, "outcomes", "outcome_levels", "outcome_models", "predictions")
-    held = ("propensities", "vendor_propensities", "covariate_scales")
+    held = ("propensities", "vendor_propensities", "covariate_scales", "vendor_reach")
 
     def choose(self, tables: Tables) -> Outputs:
-        """One propensity model for each vendor, against the weighted probability sample."""
+        """One propensity model for each vendor, against the weighted probability rows that it reaches."""
         covariates, weights = selected_covariates(tables), self.weights_so_far(tables)
         raked, samples = weights.raked, weights.samples
         matrix, kinds = covariate_matrix(covariates)
         encoder, count = Encoder.fit(matrix, kinds, MAX_LEVELS), len(raked)
         blocks = [intercept(len(matrix)), *encoder.blocks(matrix)]
-        scores, by_vendor, parameters = np.zeros(len(matrix)), {}, []
+        scores, by_vendor, reaches, parameters = np.zeros(len(matrix)), {}, {}, []
         for number, (vendor, rows) in enumerate(samples.opt_in.vendors().items()):
             design = _design(blocks, np.r_[:count, count + rows])
-            coefficients = _fit_propensity(design, raked)
+            reached = reach(list(matrix.T), [kind == "numeric" for kind in kinds], raked, count + rows)
+            reaches[f"vendor_{number + 1}"] = reached
+            coefficients = _fit_propensity(design, raked * reached[:count] / raked.mean())
             own = expit(design.dot(coefficients))
             if min(count, len(rows)) >= FEWEST_TO_SEPARATE:
-                refuse_separation(own[:count], own[count:])
+                refuse_separation(own[:count][reached[:count]], own[count:])
             by_vendor[f"vendor_{number + 1}"], scores[count + rows] = own[:count], own[count:]
             scores[:count] += own[:count] * (len(rows) / (len(matrix) - count))
             table = parameter_table(
@@ -75,6 +83,7 @@ class CalibratedKernel(PseudoWeightStage[CalibratedKernelSettings]):
         return {
             "propensities": keyed(tables, slice(None), propensity=scores),
             "vendor_propensities": keyed(tables, slice(count), **by_vendor),
+            "vendor_reach": keyed(tables, slice(None), **reaches),
             "covariate_scales": pd.DataFrame(
                 {"variable": [v.name for v in covariates], "centre": encoder.centres, "scale": encoder.scales}
             ),
@@ -85,7 +94,9 @@ class CalibratedKernel(PseudoWeightStage[CalibratedKernelSettings]):
         samples, scores = Samples.of(tables), tables["propensities"]["propensity"].to_numpy()
         count = len(samples.probability)
         blocks, slack_rows = _calibration_terms(tables)
-        reference = _design(blocks, slice(count))
+        reference, reaches = _design(blocks, slice(count)), vendor_reaches(tables)
+        mix = vendor_mix(reaches, list(samples.opt_in.vendors().values()), count)
+        represented = reaches[:, :count].any(axis=0).astype(np.float64)
         vendors = [
             _Vendor(
                 rows,
@@ -95,31 +106,39 @@ class CalibratedKernel(PseudoWeightStage[CalibratedKernelSettings]):
                     scores[count + rows],
                     self.settings,
                 ),
+                reaches[number, :count],
+                np.where(reaches[number, count + rows], 1, STRAY_WEIGHT),
             )
             for number, rows in enumerate(samples.opt_in.vendors().values())
         ]
 
         def weigh(weights: Weights, notes: Outputs | None) -> Weights:
-            population, targets = weights.raked.sum(), reference.totals(weights.raked)
             pseudo, uncovered, bandwidths = np.zeros(len(scores) - count), np.ones(count, bool), []
             for vendor in vendors:
-                factors = weights.opt_in_factors[vendor.rows]
-                kernel = vendor.spread(weights.raked, factors, self.settings.bandwidth)
+                raked, factors = weights.raked * vendor.reached, weights.opt_in_factors[vendor.rows]
+                population, targets = raked.sum(), reference.totals(raked)
+                kernel = vendor.spread(raked, factors, self.settings.bandwidth)
                 even = factors * (population / factors.sum())
-                start = (1 - EVEN_SHARE) * kernel.weights + EVEN_SHARE * even
+                start = ((1 - EVEN_SHARE) * kernel.weights + EVEN_SHARE * even) * vendor.standing
                 slack = slack_rows * (population / effective_size(start, factors))
-                own = calibrate(vendor.design, start, targets, slack=slack)
-                pseudo[vendor.rows] = own * effective_size(own, factors)
-                uncovered &= kernel.uncovered
+                pseudo[vendor.rows] = calibrate(vendor.design, start, targets, slack=slack)
+                uncovered &= kernel.uncovered | ~vendor.reached
                 bandwidths.append(kernel.bandwidth)
-            weights = replace(
-                weights, pseudo=pseudo * (population / pseudo.sum()), represented=np.ones(count)
-            )
+            pseudo *= mix * (weights.raked @ represented / (pseudo @ mix))
+            weights = replace(weights, pseudo=pseudo, represented=represented)
             if notes is not None:
                 notes |= coverage_notes(tables, weights, uncovered, bandwidth=float(np.mean(bandwidths)))
             return weights
 
         return weigh
+
+
+def vendor_reaches(tables: Tables) -> Flags:
+    """Vendors × respondents. Other kinds of pseudo-weights stand for everyone."""
+    if "vendor_reach" in tables:
+        return np.ascontiguousarray(tables["vendor_reach"].iloc[:, 2:].to_numpy(bool).T)
+    samples = Samples.of(tables)
+    return np.ones((len(samples.opt_in.vendors()), samples.size), bool)
 
 
 def _design(blocks: Sequence[Block], rows: Ints | slice) -> ModelMatrix:
@@ -131,7 +150,7 @@ def _design(blocks: Sequence[Block], rows: Ints | slice) -> ModelMatrix:
 def _fit_propensity(design: ModelMatrix, raked: Floats) -> Floats:
     count, slopes = len(raked), np.zeros(design.width - 1)
     member = (np.arange(len(design)) >= count).astype(np.float64)
-    weights = np.concatenate([raked / raked.mean(), member[count:]])
+    weights = np.concatenate([raked, member[count:]])
     start = np.r_[logit(member.mean()), slopes]
     return fit_logistic(design, member, weights, np.r_[0, slopes + PROPENSITY_RIDGE], start, 1e-10)
 

@@ -17,6 +17,7 @@ from svyblend.stages.validate.design import base_weights, design_column, vendor_
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.frames import categorical, frame_of, level_frame, text, typed
 from svyblend.stages.validate.population import read_population
+from svyblend.stages.validate.questions import Questions
 from svyblend.stages.validate.replicate_weights import replicate_weights
 from svyblend.stages.validate.sample import Sample
 from svyblend.stages.validate.samples import open_sample
@@ -55,8 +56,11 @@ class Validate(Stage[AdmissionSettings]):
         adjusted = admission.adjusted_weights()
         start = np.nan_to_num(designs[0].weights, nan=1) if adjusted is None else adjusted
         population = read_population(tables, variables, start)
-        if not findings.problems:
-            variables.refuse_unused_rules()
+        raise_problems(findings.distinct_problems())
+        margins = [raking.name for raking in population.rakings]
+        questions = Questions(variables, roles["covariate"], roles["outcome"], margins, start)
+        roles["question"] = questions.columns
+        variables.refuse_unused_rules()
         raise_problems(findings.distinct_problems())
 
         sources = np.array([sample.source == NONPROBABILITY for sample in samples], np.int8)
@@ -66,7 +70,7 @@ class Validate(Stage[AdmissionSettings]):
         }
         keyed = {"respondents": _design_columns(designs)}
         outputs, parts = (
-            population.tables | admission.tables(),
+            population.tables | admission.tables() | questions.tables(),
             {sample.source: place for place, sample in enumerate(samples)},
         )
         for role, columns in roles.items():

@@ -1,57 +1,84 @@
-"""The evidence that the composite of `auto` weighs."""
+"""The evidence that the composite of `auto` weighs, and the choices that it holds."""
 
-from svyblend.core.tables.columns import NON_NEGATIVE, NUMBER, POSITIVE, POSITIVE_COUNT, SHARE, TEXT
+from svyblend.core.tables.columns import FLAG, NON_NEGATIVE, NUMBER, POSITIVE, POSITIVE_COUNT, SHARE, TEXT
 from svyblend.core.tables.relations import refers
-from svyblend.core.tables.table import Table
-
-_OUTCOME = {"outcome": TEXT, "level": TEXT.or_null}
+from svyblend.core.tables.table import More, Table
 
 TABLES = (
     Table(
-        "residual_variances",
-        "composite",
-        "For `auto`: each outcome's residual variance, the clusters' effect on it, and its bias draw's terms.",
-        {
-            **_OUTCOME,
-            "probability_variance": POSITIVE,
-            "variance": POSITIVE,
-            "cluster_effect": POSITIVE,
-            "draw_centre": NUMBER,
-            "draw_scale": NON_NEGATIVE,
-        },
-        key=("outcome", "level"),
-        may_be_empty=True,
-        relations=(refers("outcome level", "outcome_models"),),
+        "vendor_reach",
+        "pseudo_weights",
+        "For `auto`: whether each respondent is of a kind that the vendor sampled.",
+        {},
+        more=More("one a vendor", FLAG),
+        respondents="all",
     ),
     Table(
-        "cell_moments",
+        "question_cuts",
         "composite",
-        "For `auto`: the unweighted mean and variance in each cell that has a target.",
-        {**_OUTCOME, "by": TEXT.or_null, "group": TEXT.or_null, "mean": NUMBER, "variance": NON_NEGATIVE},
-        key=("outcome", "level", "by", "group"),
+        "For `auto`: the points at which each number's distribution is compared.",
+        {"question": TEXT, "cut": NUMBER},
+        key=("question", "cut"),
         may_be_empty=True,
-        relations=(refers("outcome level", "residual_variances", every=True),),
-    ),
-    Table(
-        "vendors",
-        "composite",
-        "For `auto` with several vendors: the share of the blend that each one's bias allows.",
-        {"vendor": TEXT, "n": POSITIVE_COUNT, "effective_size": NON_NEGATIVE, "share": SHARE},
-        key=("vendor",),
     ),
     Table(
         "outcome_shares",
         "composite",
-        "For `auto`: the evidence of bias in each outcome, and the opt-in share that it allows.",
+        "For `auto`: each shared answer's gap, the opt-in share that it allows, and the share's stand-in in "
+        "replicates.",
         {
-            **_OUTCOME,
+            "outcome": TEXT,
+            "level": TEXT.or_null,
             "vendor": TEXT.or_null,
             "gap": NUMBER,
+            "se": POSITIVE,
             "z": NUMBER,
             "opt_in_share": SHARE,
+            "slope": NUMBER,
             "target": NUMBER,
         },
         key=("outcome", "level", "vendor"),
-        relations=(refers("outcome level", "residual_variances", every=True),),
+        relations=(refers("outcome", "question_levels", "variable"),),
+    ),
+    Table(
+        "steered_cells",
+        "composite",
+        "For `auto`: the groups in which a question's gap stands out, and which keep the probability sample's "
+        "answers.",
+        {"question": TEXT, "by": TEXT, "group": TEXT},
+        key=("question", "by", "group"),
+        may_be_empty=True,
+    ),
+    Table(
+        "blend_rows",
+        "composite",
+        "For `auto`: the opt-in share among people like each respondent, that of an opt-in respondent's own "
+        "vendor, and the tilt that takes the answers' bias out of its pseudo-weight.",
+        {"opt_in_share": SHARE, "vendor_share": SHARE, "tilt": NON_NEGATIVE},
+        respondents="all",
+    ),
+    Table(
+        "blend_plan",
+        "composite",
+        "For `auto`: how far replicates swing the shares, and the bias of opt-in-only questions in standard "
+        "deviations.",
+        {"measure": TEXT, "value": NON_NEGATIVE},
+        key=("measure",),
+    ),
+    Table(
+        "protection",
+        "composite",
+        "For `auto`: whether the weights protect each column from the opt-in sample's bias, and why. `bias_sd` is "
+        "what the replicates of `pseudo_weight` allow for in a question that only the opt-in sample was asked.",
+        {"variable": TEXT, "protected": FLAG, "reason": TEXT, "bias_sd": NON_NEGATIVE.or_null},
+        key=("variable",),
+        may_be_empty=True,
+    ),
+    Table(
+        "vendors",
+        "composite",
+        "For `auto` with several vendors: each one's share of the delivered weight.",
+        {"vendor": TEXT, "n": POSITIVE_COUNT, "effective_size": NON_NEGATIVE, "share": SHARE},
+        key=("vendor",),
     ),
 )

@@ -45,7 +45,7 @@ def _within(cells: Cells, name: str, levels: set) -> bool:
     return levels.issuperset(cells[name][~cells.null(name)].tolist())
 
 
-def _variable_tables(role: str, about: str) -> tuple[Table, Table]:
+def variable_tables(role: str, about: str) -> tuple[Table, Table]:
     dictionary = f"{role}_levels"
     return (
         Table(
@@ -110,9 +110,9 @@ TABLES = (
             ),
         ),
     ),
-    *_variable_tables("covariate", "Typed covariates."),
-    *_variable_tables("outcome", "Typed outcomes; null where not asked."),
-    *_variable_tables("group", "The variables in `[estimates] by`."),
+    *variable_tables("covariate", "Typed covariates."),
+    *variable_tables("outcome", "Typed outcomes; null where not asked."),
+    *variable_tables("group", "The variables in `[estimates] by`."),
     Table(
         "margins",
         "validate",

@@ -25,10 +25,8 @@ def _copied(column: str, *tables: str, probability: bool) -> Relation:
     """`tables` may hold the column, the latest first."""
 
     def holds(cells: Cells) -> Any:
-        if not (
-            probability or cells.table("respondents").null("vendor").all() or "blend" not in cells.tables
-        ):
-            return True  # A blend may share the pseudo-weights among the vendors anew.
+        if not probability and "protection" in cells.tables:
+            return True  # The composite of `auto` makes the last adjustment itself.
         latest = next((cells.table(name)[column] for name in tables if name in cells.tables), np.empty(0))
         own = cells.probability == probability
         return close(cells[column][own], latest).all() and cells.null(column)[~own].all()

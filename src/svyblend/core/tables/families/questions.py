@@ -1,0 +1,34 @@
+"""The questions that the samples share, declared or not."""
+
+from svyblend.core.tables.columns import SOURCE, TEXT, one_of
+from svyblend.core.tables.families.validated import variable_tables
+from svyblend.core.tables.relations import refers
+from svyblend.core.tables.table import Table
+
+ROLES = (
+    *("question", "partly asked", "recode", "covariate", "opt-in only", "probability only"),
+    *("incomparable", "not a question", "ignored"),
+)
+
+TABLES = (
+    *variable_tables(
+        "question", "The shared and the opt-in-only questions; null in any group that one sample skipped."
+    ),
+    Table(
+        "column_roles",
+        "validate",
+        "What each outcome and each column of the opt-in file is to the weighting, and why.",
+        {"variable": TEXT, "role": one_of(*ROLES), "reason": TEXT},
+        key=("variable",),
+        may_be_empty=True,
+    ),
+    Table(
+        "skipped_groups",
+        "validate",
+        "The groups that the sample `source` did not ask a shared question, though the other did.",
+        {"variable": TEXT, "source": SOURCE, "by": TEXT, "group": TEXT},
+        key=("variable", "source", "by", "group"),
+        may_be_empty=True,
+        relations=(refers("variable", "column_roles"),),
+    ),
+)
