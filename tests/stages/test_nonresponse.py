@@ -139,7 +139,7 @@ def test_a_small_class_joins_the_nearest_rate_among_those_that_share_its_leading
 
 def test_a_replicate_that_drops_a_classs_only_respondent_keeps_the_total():
     adjust = WeightingClasses(np.array([0, 0, 1, 1]), np.array([True, False, True, False]))
-    assert adjust(np.array([0.0, 2, 3, 1]), np.ones(4)).tolist() == [0, 6]
+    assert adjust(np.array([0.0, 2, 3, 1]), np.array([0, 2])).tolist() == [0, 6]
 
 
 def test_outcome_rates_by_hand():

@@ -20,9 +20,13 @@ def as_drawn(tables: Tables) -> Tables:
     """The tables that set the replicates' design, with everyone drawn in place of the probability respondents."""
     if "drawn" not in tables:
         return tables
-    drawn, opt_in = tables["drawn"], tables["respondents"][Samples.of(tables).opt_in.rows]
-    alike = opt_in.astype({name: drawn[name].dtype for name in ("stratum", "psu")})
-    rows = {"respondents": pd.concat([drawn, alike], ignore_index=True)}
+    drawn, opt_in = tables["drawn"], Samples.of(tables).opt_in
+    rows = {"respondents": drawn}
+    if opt_in:
+        alike = opt_in.respondents[opt_in.rows].astype(
+            {name: drawn[name].dtype for name in ("stratum", "psu")}
+        )
+        rows["respondents"] = pd.concat([drawn, alike], ignore_index=True)
     if "drawn_replicates" in tables:
         rows["supplied_replicates"] = tables["drawn_replicates"]
     return ChainMap(rows, tables)  # type: ignore[arg-type]

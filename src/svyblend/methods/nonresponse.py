@@ -9,21 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from svyblend.methods.arrays import Flags, Floats, Ints, Kind
+from svyblend.methods.arrays import Flags, Floats, Ints, Kind, compiled
+from svyblend.methods.cell_tables import collapse
 from svyblend.methods.logistic import fit_logistic
-from svyblend.methods.model_matrix import Encoder, ModelMatrix, intercept
+from svyblend.methods.model_matrix import Block, Encoder, ModelMatrix, intercept
 
 MIN_PROPENSITY = 1e-12
 REFIT_TOLERANCE = 1e-11
-
-
-def patterns(covariates: Floats) -> tuple[Ints, Ints]:
-    """Each row's number among the distinct rows, in their sorted order, and the first row of each."""
-    cells, first = np.zeros(len(covariates), np.int64), np.zeros(1, np.int64)
-    for column in covariates.T:
-        values, codes = np.unique(column, return_inverse=True)
-        _, first, cells = np.unique(cells * len(values) + codes, return_index=True, return_inverse=True)
-    return cells, first
 
 
 class WeightingClasses:
@@ -31,40 +23,40 @@ class WeightingClasses:
 
     def __init__(self, cells: Ints, kept: Flags) -> None:
         self.cells, self.kept, self.size = cells, kept, int(cells.max()) + 1
-        self._slots, self._kept_rows = 2 * cells + kept, np.flatnonzero(kept)
-        self._kept_cells = cells[kept]
+        self._slots = Block((2 * cells + kept).astype(np.int32), 2 * self.size)
 
     def totals(self, weights: Floats | None = None) -> tuple[Floats, Floats]:
         """For each cell, the weight of all its cases and of the kept ones; without weights, their counts."""
-        sums = np.bincount(self._slots, weights, 2 * self.size)
+        slots = self._slots
+        sums = np.bincount(slots.codes, minlength=slots.width) if weights is None else slots.totals(weights)
         return sums[::2] + sums[1::2], sums[1::2]
 
-    def factors(self, weights: Floats, copies: Floats) -> Floats:
-        """One a cell. `copies` are a replicate's factors."""
+    def factors(self, weights: Floats, fit_weights: Floats | None = None) -> Floats:
+        """One a cell. Only a model has a use for other weights to be fitted with."""
         everyone, kept = self.totals(weights)
-        factors = np.divide(everyone, kept, out=np.zeros(self.size), where=kept > 0)
+        if kept.min() > 0:
+            return everyone / kept
         # A jackknife replicate may drop a class's only kept cases. All the others then share its weight.
-        return factors if (kept > 0).all() else factors * (everyone.sum() / (factors @ kept))
+        factors = np.divide(everyone, kept, out=np.zeros(self.size), where=kept > 0)
+        return factors * (everyone.sum() / (factors @ kept))
 
-    def __call__(self, weights: Floats, copies: Floats) -> Floats:
-        """The kept cases' new weights."""
-        return weights.take(self._kept_rows) * self.factors(weights, copies).take(self._kept_cells)
+    def __call__(self, weights: Floats, rows: Ints, fit_weights: Floats | None = None) -> Floats:
+        """The new weights of these rows, which are among the kept."""
+        return _scaled(weights, rows, self._slots.codes, self.factors(weights, fit_weights))
 
 
 class ResponseModel(WeightingClasses):
     """The factor is 1 / p, where logit p = x'β is the chance of being kept. Its cells are the distinct x."""
 
-    def __init__(
-        self, covariates: Floats, kinds: Sequence[Kind], kept: Flags, weights: Floats, *, weighted: bool
-    ) -> None:
-        cells, first = patterns(covariates)
+    def __init__(self, covariates: Floats, kinds: Sequence[Kind], kept: Flags, fit_weights: Floats) -> None:
+        cells, first = collapse(list(covariates.T), len(covariates))
         super().__init__(cells, kept)
-        self.encoder, self._weighted = Encoder.fit(covariates, kinds), weighted
+        self.encoder = Encoder.fit(covariates, kinds)
         self._design = ModelMatrix.of([intercept(len(first)), *self.encoder.blocks(covariates[first])])
-        self.coefficients = fit_logistic(self._design, *self._outcomes(weights, np.ones(len(kept))))
+        self.coefficients = fit_logistic(self._design, *self._outcomes(fit_weights))
 
-    def factors(self, weights: Floats, copies: Floats) -> Floats:
-        outcomes = self._outcomes(weights, copies)
+    def factors(self, weights: Floats, fit_weights: Floats | None = None) -> Floats:
+        outcomes = self._outcomes(weights if fit_weights is None else fit_weights)
         refitted = fit_logistic(self._design, *outcomes, start=self.coefficients, tolerance=REFIT_TOLERANCE)
         return 1 / np.maximum(expit(self._design.dot(refitted)), MIN_PROPENSITY)
 
@@ -74,8 +66,8 @@ class ResponseModel(WeightingClasses):
         cuts = np.quantile(scores, np.arange(1, count) / count)
         return np.unique(np.searchsorted(cuts, scores), return_inverse=True)[1]
 
-    def _outcomes(self, weights: Floats, copies: Floats) -> tuple[Floats, Floats]:
-        everyone, kept = self.totals(np.maximum(weights if self._weighted else copies, 0))
+    def _outcomes(self, weights: Floats) -> tuple[Floats, Floats]:
+        everyone, kept = self.totals(weights)
         return np.divide(kept, everyone, out=np.zeros(self.size), where=everyone > 0), everyone
 
 
@@ -94,3 +86,12 @@ def pool_classes(levels: Floats, everyone: Floats, kept: Floats, least: int) -> 
         pools[pools == small] = other
         everyone[other], kept[other] = everyone[other] + everyone[small], kept[other] + kept[small]
     return np.unique(pools, return_inverse=True)[1]
+
+
+@compiled
+def _scaled(weights: Floats, rows: Ints, slots: Ints, factors: Floats) -> Floats:
+    scaled = np.empty(len(rows))
+    for place in range(len(rows)):
+        row = np.uint64(rows[place])
+        scaled[place] = weights[row] * factors[np.uint64(slots[row] >> 1)]
+    return scaled

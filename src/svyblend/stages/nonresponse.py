@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from svyblend.core.adjustments import Adjustment
-from svyblend.core.dispositions import DISPOSITIONS, INELIGIBLE, RESPONDENTS, UNKNOWN
+from svyblend.core.dispositions import DISPOSITIONS, INELIGIBLE, NONRESPONDENTS, RESPONDENTS
 from svyblend.core.ledger import Weights
 from svyblend.core.stage import Outputs, Tables, Weigher, WeightingStage
 from svyblend.core.tables import PROBABILITY
-from svyblend.core.variables import keyed
+from svyblend.core.variables import keyed, level_codes
 from svyblend.errors import raise_problems
 from svyblend.methods.arrays import Floats
 from svyblend.methods.response_rates import outcome_rates
@@ -33,13 +33,14 @@ class Adjuster:
         drawn, answers = tables["drawn"], tables["drawn_variables"]
         self.base = drawn["base_weight"].to_numpy(np.float64)
         self.variables = {name: FrameVariable.of(answers[name]) for name in settings.variables}
+        self.dispositions = level_codes(drawn["disposition"], DISPOSITIONS)
         known, ineligible, responded = (
-            drawn["disposition"].isin(kinds).to_numpy()
-            for kinds in (set(DISPOSITIONS) - {UNKNOWN}, [INELIGIBLE], RESPONDENTS)
+            np.isin(DISPOSITIONS, kinds).take(self.dispositions)
+            for kinds in ([*RESPONDENTS, *NONRESPONDENTS, INELIGIBLE], [INELIGIBLE], RESPONDENTS)
         )
         self.eligible = np.flatnonzero(known & ~ineligible)
         self.responded = responded[self.eligible]
-        self._eligible_if_known = np.flatnonzero(~ineligible[known])
+        self._respondents, self._weighted = np.flatnonzero(self.responded), settings.weighted_model
         own = settings.eligibility_classes
         first = settings if own is None else settings.model_copy(update={"classes": own, "model": []})
         everyone = np.arange(len(drawn))
@@ -54,10 +55,13 @@ class Adjuster:
     def __call__(self, factors: Floats) -> tuple[Floats, Floats]:
         """The eligible cases' weights after the first step, and the respondents' after the second."""
         eligible = self._eligible_weights(factors)
-        return eligible, self.response.adjust(eligible, factors.take(self.eligible))
+        fit_weights = None if self._weighted else factors[self.eligible]
+        return eligible, self.response.adjust(eligible, self._respondents, fit_weights)
 
     def _eligible_weights(self, factors: Floats) -> Floats:
-        return self.eligibility.adjust(self.base * factors, factors).take(self._eligible_if_known)
+        return self.eligibility.adjust(
+            self.base * factors, self.eligible, None if self._weighted else factors
+        )
 
 
 class Nonresponse(WeightingStage[ResponseAdjustment]):
@@ -87,8 +91,9 @@ def _stored(tables: Tables, step: Adjustment, values: Floats) -> pd.DataFrame:
 
 
 def _describe(tables: Tables, adjuster: Adjuster, eligible: Floats, adjusted: Floats) -> Outputs:
-    codes = pd.Categorical(tables["drawn"]["disposition"], DISPOSITIONS).codes
-    counts, totals = (np.bincount(codes, each, len(DISPOSITIONS)) for each in (None, adjuster.base))
+    counts, totals = (
+        np.bincount(adjuster.dispositions, each, len(DISPOSITIONS)) for each in (None, adjuster.base)
+    )
     plain, weighted = (
         outcome_rates(**dict(zip(DISPOSITIONS, each, strict=True))) for each in (counts, totals)
     )

@@ -9,7 +9,6 @@ from pydantic import SerializeAsAny
 
 from svyblend.core import drawn
 from svyblend.core.ledger import Weights
-from svyblend.core.replicate_tables import joined_replicates as joined_replicates
 from svyblend.core.samples import Samples
 from svyblend.core.settings import Settings
 from svyblend.core.stage import ChunkedStage, Outputs, Tables, WeightingStage, serial_algebra
@@ -53,7 +52,10 @@ class Replicates(ChunkedStage[ReplicateSettings]):
         self.replication(tables)
 
     def compute(self, tables: Tables) -> Outputs:
-        variance, replication = self.settings.variance, self.replication(tables)
+        return {"replicate_scales": self.plan(tables, self.replication(tables))}
+
+    def plan(self, tables: Tables, replication: Replication) -> pd.DataFrame:
+        variance = self.settings.variance
         numbers = range(len(replication.scales))
         size = max(1, min(self._chunk_size, MAX_CHUNK_CELLS // len(tables["respondents"])))
         scales = {
@@ -63,7 +65,7 @@ class Replicates(ChunkedStage[ReplicateSettings]):
             "scale": replication.scales,
             "degrees_of_freedom": variance.degrees_of_freedom or max(replication.degrees_of_freedom, 1),
         }
-        return {"replicate_scales": pd.DataFrame(scales)}
+        return pd.DataFrame(scales)
 
     def chunks(self, plan: Tables) -> list[str]:
         return list(dict.fromkeys(plan["replicate_scales"]["chunk"]))
@@ -125,26 +127,32 @@ class _Prepared:
     weigh: Callable[[Floats, int], Weights]
     replication: Replication
     plan: pd.DataFrame
-    rows: int
+    samples: Samples
 
 
 def _prepare(shared: tuple[Replicates, Tables]) -> _Prepared:
     stage, tables = shared
     with serial_algebra():
-        plan = stage.compute(tables)["replicate_scales"]
-        return _Prepared(stage.weigher(tables), stage.replication(tables), plan, len(tables["respondents"]))
+        replication = stage.replication(tables)
+        return _Prepared(
+            stage.weigher(tables), replication, stage.plan(tables, replication), Samples.of(tables)
+        )
 
 
 def _weigh_chunk(prepared: _Prepared, chunk: str) -> tuple[list[str], Floats, Floats]:
     names = prepared.plan["replicate"][prepared.plan["chunk"] == chunk]
-    final, own = np.empty((len(names), prepared.rows)), np.empty((len(names), prepared.rows))
+    final = np.empty((len(names), prepared.samples.size))
+    own = (
+        np.empty_like(final) if prepared.samples.blended else final
+    )  # One sample's own weights are the final.
     for place, number in enumerate(names.index):
         try:
             weights = prepared.weigh(prepared.replication.factors(number), number)
         except SvyblendError as error:
             raise type(error)(*(_in_replicate(problem, number) for problem in error.problems)) from None
         final[place] = weights.final
-        np.concatenate([weights.raked, weights.pseudo], out=own[place])
+        if own is not final:
+            np.concatenate([weights.raked, weights.pseudo], out=own[place])
     return names.tolist(), final, own
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 from svyblend.core.tables import PROBABILITY
 from svyblend.errors import Problem
 from svyblend.methods.arrays import Flags, Floats, Ints, Kind
-from svyblend.methods.nonresponse import ResponseModel, WeightingClasses, patterns, pool_classes
+from svyblend.methods.cell_tables import collapse
+from svyblend.methods.nonresponse import ResponseModel, WeightingClasses, pool_classes
 from svyblend.readers.cells import cell_text
 from svyblend.study.nonresponse import ResponseAdjustment
 
@@ -68,7 +69,7 @@ class Step:
             self._form_classes()
 
     def _form_classes(self) -> None:
-        cells, first = patterns(self._matrix)
+        cells, first = collapse(list(self._matrix.T), len(self._matrix))
         self.adjust = WeightingClasses(cells, self._kept)
         if len(first) > MAX_CLASSES:
             return
@@ -117,7 +118,7 @@ class Step:
 
     def _known_of_respondents_only(self, column: Floats) -> bool:
         missing = np.isnan(column)
-        return missing[~self._kept].mean() > max(0.5, 2 * missing[self._responded].mean())
+        return missing.any() and missing[~self._kept].mean() > max(0.5, 2 * missing[self._responded].mean())
 
     def _empty(
         self, classes: WeightingClasses, labels: list[str], message: str, hint: str, column: str | None = None
@@ -133,9 +134,8 @@ class Step:
         if not (self._settings.model and self._variables):
             return
         kinds: list[Kind] = ["nominal" if each.levels else "numeric" for each in self._variables.values()]
-        self.adjust = self._model = ResponseModel(
-            self._matrix, kinds, self._kept, weights, weighted=self._settings.weighted_model
-        )
+        fit_weights = weights if self._settings.weighted_model else np.ones(len(weights))
+        self.adjust = self._model = ResponseModel(self._matrix, kinds, self._kept, fit_weights)
         if count := self._settings.propensity_classes:
             classes = WeightingClasses(self._model.propensity_classes(count), self._kept)
             # The lowest class may hold no kept case. It then joins the next.
@@ -145,7 +145,7 @@ class Step:
 
     def classes(self, weights: Floats) -> Iterator[tuple]:
         if self.adjust is not self._model and not self._kept.all():
-            factors = self.adjust.factors(weights, np.ones(len(weights)))
+            factors = self.adjust.factors(weights)
             for label, *row, factor in zip(self._labels, *self.adjust.totals(), factors, strict=True):
                 yield self._name, label, *row, 1 / factor, factor
 

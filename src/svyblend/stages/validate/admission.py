@@ -9,11 +9,12 @@ import pyarrow as pa
 
 from svyblend.core.dispositions import DISPOSITIONS, INELIGIBLE, RESPONDENTS, TITLES
 from svyblend.core.stage import Outputs
-from svyblend.core.tables import NONPROBABILITY, PROBABILITY
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY, ROW_KEY
 from svyblend.errors import InputError
 from svyblend.methods.arrays import Flags, Floats, Ints
 from svyblend.stages.validate.design import vendor_column
 from svyblend.stages.validate.drawn import Drawn
+from svyblend.stages.validate.frames import categorical, text
 from svyblend.stages.validate.sample import Sample
 from svyblend.stages.validate.screen_columns import ScreenColumns
 from svyblend.stages.validate.screening import Flagged, Screen
@@ -33,8 +34,10 @@ class Admission:
         if settings.nonresponse and len(samples[0]):
             self.drawn = Drawn(samples[0], settings, seed)
             kinds = self.drawn.dispositions
-            rules, reasons = (np.array([*names, ""])[kinds] for names in (DISPOSITIONS, TITLES.values()))
-            self._exclude(samples[0], ~np.isin(rules, RESPONDENTS), rules, reasons, np.full(len(kinds), None))
+            gone = (kinds < 0) | ~np.isin(DISPOSITIONS, RESPONDENTS)[kinds]
+            words = {"rule": DISPOSITIONS, "reason": tuple(TITLES.values())}
+            why = {column: _texts(kinds[gone], names) for column, names in words.items()}
+            self._exclude(samples[0], gone, vendor=_texts(np.full(gone.sum(), -1), ()), **why)
         if settings.screen and all(map(len, samples)):
             self._screen(samples, settings, seed)
 
@@ -52,10 +55,11 @@ class Admission:
         """For a sound study only."""
         outputs = self.drawn.tables() if self.drawn else {}
         if self._excluded:
+            # Nonrespondents come first, in order of id already.
             table = pd.concat(self._excluded, ignore_index=True)
-            table["source"] = pd.Categorical(table["source"], [PROBABILITY, NONPROBABILITY])
-            table = table.astype({"vendor": "str", "rule": "str", "reason": "str"})
-            outputs["exclusions"] = table.sort_values(["source", "id"], ignore_index=True)
+            outputs["exclusions"] = (
+                table.sort_values(list(ROW_KEY), ignore_index=True) if self._counts else table
+            )
         if self._counts:
             columns = ["source", "vendor", "rule", "screened", "flagged", "excluded"]
             outputs["screening"] = pd.DataFrame(self._counts, columns=columns).astype({"vendor": "str"})
@@ -115,21 +119,23 @@ class Admission:
                 self._shares.append(
                     ("excluded_share", ", ".join(filter(None, (sample.source, vendor))), lost / size)
                 )
-        self._exclude(sample, gone, rules, reasons, np.array(vendors, object)[codes + 1])
+        why = {"rule": pd.array(rules[gone], "str"), "reason": pd.array(reasons[gone], "str")}
+        self._exclude(sample, gone, vendor=_texts(codes[gone], names), **why)
 
-    def _exclude(self, sample: Sample, gone: Flags, rules: Any, reasons: Any, vendors: Any) -> None:
+    def _exclude(self, sample: Sample, gone: Flags, *, vendor: Any, rule: Any, reason: Any) -> None:
+        """The keywords are columns of text, for the rows that are `gone`."""
         if not gone.any():
             return
-        in_frame = self.drawn is not None and sample.source == PROBABILITY
+        opt_in = sample.source == NONPROBABILITY
         table = {
-            "source": sample.source,
-            "id": pd.array(sample.ids.filter(pa.array(gone)), "str"),
-            "vendor": vendors[gone],
-            "base_weight": self.drawn.weights_of(sample.rows[gone]) if self.drawn and in_frame else np.nan,
-            "rule": rules[gone],
-            "reason": reasons[gone],
+            "source": categorical(np.full(gone.sum(), opt_in, np.int8), (PROBABILITY, NONPROBABILITY)),
+            "id": text(sample.ids.filter(gone)),
+            "vendor": vendor,
+            "base_weight": self.drawn.weights_of(sample.rows[gone]) if self.drawn and not opt_in else np.nan,
+            "rule": rule,
+            "reason": reason,
         }
-        self._excluded.append(pd.DataFrame(table))
+        self._excluded.append(pd.DataFrame(table, copy=False))
         sample.keep(~gone)
         if not len(sample) and not self._findings.problems:
             hint = "Check the dispositions under [nonresponse], and the rules under [screen]."
@@ -140,3 +146,7 @@ def _vendors(sample: Sample) -> tuple[Ints, tuple[str, ...]]:
     if isinstance(sample.settings, NonprobabilityColumns):
         return vendor_column(sample, sample.settings.vendor)
     return np.full(len(sample), -1), ()
+
+
+def _texts(codes: Ints, names: Sequence[str]) -> Any:
+    return text(pa.array(names, pa.large_string()).take(pa.array(codes, mask=codes < 0)))

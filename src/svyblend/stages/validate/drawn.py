@@ -7,10 +7,12 @@ import pandas as pd
 
 from svyblend.core.dispositions import DISPOSITIONS
 from svyblend.core.stage import Outputs
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.methods.arrays import Floats, Ints
 from svyblend.stages.nonresponse import Adjuster
 from svyblend.stages.validate.design import base_weights, design_column
 from svyblend.stages.validate.dispositions import read_dispositions
+from svyblend.stages.validate.frames import categorical, text, typed
 from svyblend.stages.validate.replicate_weights import replicate_weights
 from svyblend.stages.validate.sample import Sample
 from svyblend.stages.validate.variables import Variables
@@ -25,16 +27,16 @@ class Drawn:
         self._weights = base_weights(sample, columns)
         self.dispositions = read_dispositions(sample, section)
         self._keys = {
-            "source": pd.Categorical([sample.source]).repeat(len(sample)),
-            "id": pd.array(sample.ids, "str"),
+            "source": categorical(np.zeros(len(sample), np.int8), (PROBABILITY, NONPROBABILITY)),
+            "id": text(sample.ids),
         }
         self._place_of_row = np.zeros(sample.rows.max(initial=0) + 1, np.int64)
         self._place_of_row[sample.rows] = np.arange(len(sample))
         # The same changes are recorded again for the respondents, so these are marked.
         with sample.findings.marking("everyone drawn"):
             self._design = {
-                "stratum": pd.Categorical.from_codes(*design_column(sample, columns.strata, "stratum")),
-                "psu": pd.Categorical.from_codes(*design_column(sample, columns.psu, "PSU")),
+                "stratum": categorical(*design_column(sample, columns.strata, "stratum")),
+                "psu": categorical(*design_column(sample, columns.psu, "PSU")),
             }
             self._replicates = replicate_weights(sample, columns, self._weights)
             kinds = section.model if isinstance(section.model, dict) else {}
@@ -54,7 +56,7 @@ class Drawn:
         return Adjuster(self.tables(), self._section)(np.ones(len(self._weights)))[1]
 
     def tables(self) -> Outputs:
-        dispositions = pd.Categorical.from_codes(self.dispositions, DISPOSITIONS)
+        dispositions = categorical(self.dispositions, DISPOSITIONS)
         tables = {
             "drawn": {"base_weight": self._weights, **self._design, "disposition": dispositions},
             "drawn_variables": self._variables,
@@ -68,5 +70,4 @@ def _frame_variable(name: str, sample: Sample, variables: Variables) -> Any:
     if not variables.exists(name):
         sample.require(name, "variable of [nonresponse]")
     column = variables.answered(name)
-    values = column.parts[0]
-    return values if column.kind == "numeric" else pd.Categorical.from_codes(values, column.levels)
+    return typed(column, column.parts[0])

@@ -33,11 +33,12 @@ def _are_the_respondents(cells: Cells) -> bool:
 
 def _have_no_weight(cells: Cells) -> bool:
     respondents = cells.table("respondents")
-    return not any(
-        cells.frame["id"][cells.probability == sample]
-        .isin(respondents.frame["id"][respondents.probability == sample])
-        .any()
+    ids = (
+        [each.stored("id")[each.probability == sample] for each in (cells, respondents)]
         for sample in (True, False)
+    )
+    return not any(
+        set(excluded.to_numpy(object)).intersection(kept.to_numpy(object)) for excluded, kept in ids
     )
 
 
