@@ -5,18 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from svyblend.methods.areas.layout import Factor, Layout, crossing, divide
-from svyblend.methods.arrays import Flags, Floats, Ints
+from svyblend.methods.arrays import Floats, Ints
 
 FOLDS = 5
 
 
-def direct_rows(layout: Layout, answered: Flags) -> Flags:
-    """The probability sample's answers, or the opt-in sample's if it has none."""
-    rows = answered & (layout.vendors < 0)
-    return rows if rows.any() else answered
-
-
-def direct_means(groups: Ints, size: int, weights: Floats, values: Floats) -> tuple[Floats, Floats]:
+def _direct_means(groups: Ints, size: int, weights: Floats, values: Floats) -> tuple[Floats, Floats]:
     """Each row of `values`' weighted mean in each group, and the groups' effective sizes by Kish's rule."""
     totals = np.bincount(groups, weights, size)
     sums = np.array([np.bincount(groups, weights * row, size) for row in values])
@@ -31,9 +25,12 @@ class Folds:
     count: int = FOLDS
 
     @classmethod
-    def of(cls, layout: Layout, answered: Flags, generator: np.random.Generator) -> "Folds":
-        """Each group's PSUs are dealt round the folds. A group within one PSU has its rows dealt."""
-        rows = np.flatnonzero(direct_rows(layout, answered))
+    def of(cls, layout: Layout, generator: np.random.Generator) -> "Folds":
+        """Each group's PSUs are dealt round the folds. A group within one PSU has its rows dealt.
+
+        The direct estimates are the probability sample's, if there is one.
+        """
+        rows = np.flatnonzero((layout.vendors < 0) | (layout.vendors.min() >= 0))
         groups = Factor("", layout.groups.codes[rows], layout.groups.size)
         pieces = crossing([groups, Factor("", layout.clusters[rows], layout.clusters.max() + 1)]).codes
         alone = np.bincount(pieces)[pieces] == np.bincount(groups.codes)[groups.codes]
@@ -53,7 +50,7 @@ class Folds:
         layout, model_error, direct_error = self.layout, 0.0, 0.0
         for fold in range(self.count):
             (held, held_size), (direct, size) = (
-                direct_means(
+                _direct_means(
                     layout.groups.codes[: layout.count][rows],
                     layout.groups.size,
                     layout.weights[rows],

@@ -3,19 +3,19 @@
 import numpy as np
 
 from svyblend.methods.areas.layout import Factor, Layout, crossing, divide
-from svyblend.methods.arrays import Flags, Floats
+from svyblend.methods.arrays import Floats
 
 BACKFITTING_PASSES = 4
 
 
-def likelihood_weights(layout: Layout, answered: Flags) -> Floats:
+def likelihood_weights(layout: Layout) -> Floats:
     """1 for an opt-in row. A probability row has its weight, scaled so that each area sums to its effective size.
 
     The part of the log weight that the model's factors explain is taken out first, since it would add noise and
     remove no bias (Pfeffermann and Sverchkov 1999).
     """
-    weights = answered.astype(float)
-    rows = np.flatnonzero(answered & (layout.vendors < 0))
+    weights = (layout.vendors >= 0).astype(float)
+    rows = np.flatnonzero((layout.vendors < 0) & (layout.weights > 0))
     logs = np.log(layout.weights[rows])
     for factor in [*layout.variables, *layout.by] * BACKFITTING_PASSES:
         codes = factor.codes[rows]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
@@ -11,7 +12,7 @@ from svyblend.methods.areas.cross_validation import Folds
 from svyblend.methods.areas.design_weights import likelihood_weights
 from svyblend.methods.areas.layout import Layout
 from svyblend.methods.areas.regression import NEARLY_NONE, Observations, Regression
-from svyblend.methods.arrays import Flags, Floats, Kind
+from svyblend.methods.arrays import Flags, Floats, Ints, Kind
 
 DRAWS, MIN_DRAWS, MAX_DRAWN_VALUES = 1000, 200, 20_000_000
 VARIANCE_POINTS = 48
@@ -27,80 +28,87 @@ class Benchmark:
     errors: Floats
 
 
+class Component(NamedTuple):
+    level: int | None
+    """The level whose model it is in, if each has its own."""
+    term: str
+    sd: float
+
+
 @dataclass(frozen=True)
 class AreaEstimates:
     columns: dict[str, Floats]
     """estimate, se, lower and upper, each levels × groups."""
     population: Floats
-    components: list[tuple[int | None, str, float]]
-    """Each random term's standard deviation, after the level whose model it is in, if each has its own."""
+    components: list[Component]
     error_ratio: float
     """The cross-validated squared error over that of the direct estimates."""
 
 
 def estimate_areas(
-    layout: Layout, answers: Floats, kind: Kind, benchmark: Benchmark, confidence: float, seed: int
+    layout: Layout,
+    answers: Floats,
+    kind: Kind,
+    benchmark: Benchmark,
+    confidence: float,
+    generator: np.random.Generator,
 ) -> AreaEstimates:
-    """`answers` holds each respondent's number or level, or NaN. At least two must differ."""
-    generator, answered = np.random.default_rng(seed), ~np.isnan(answers)
+    """`answers` holds each respondent's number or level, or NaN."""
+    answered = ~np.isnan(answers)
     totals = _totals_asked(layout, answered)
-    population, folds = layout.group_totals(totals), Folds.of(layout, answered, generator)
-    centre, scale = answers[answered].mean(), answers[answered].std()
-    if kind == "numeric":
-        levels, values = np.zeros(1, int), (answers - centre) / scale
-    else:
-        levels, values = _ranked(answers, by_size=kind == "nominal")
-    count = int(np.clip(MAX_DRAWN_VALUES / (len(population) * len(levels)), MIN_DRAWS, DRAWS))
+    layout, answers, population = layout.among(answered), answers[answered], layout.group_totals(totals)
+    # The data say nothing of where an answer that all gave, or none, is more or less common.
+    shape = len(benchmark.estimates), len(population)
+    columns = {name: np.full(shape, np.nan) for name in ("estimate", "se", "lower", "upper")}
+    columns["estimate"][:] = benchmark.estimates[:, None]
+    if not np.ptp(answers):
+        return AreaEstimates(columns, population, [], np.nan)
 
+    centre, scale = (answers.mean(), answers.std()) if kind == "numeric" else (0.0, 1.0)
+    levels, values = (np.zeros(1, int), (answers - centre) / scale) if kind == "numeric" else _ranked(answers, kind)
+    count = int(np.clip(MAX_DRAWN_VALUES / np.prod(shape), MIN_DRAWS, DRAWS))
+    folds, weights = Folds.of(layout, generator), likelihood_weights(layout)
     drawn, refitted, components = [], [], []
-    weights = likelihood_weights(layout, answered)
     for place, observations in enumerate(_observations(values, kind, len(levels))):
         regression = Regression(layout, observations, weights)
         steps, totals = regression.poststratify(totals)
         fit, held_out = regression.fit, folds.numbers[observations.respondents]
         drawn += regression.moved(steps, fit.draws(count, VARIANCE_POINTS, generator))
-        refitted += regression.moved(
-            steps, np.column_stack([fit.without(held_out == k) for k in range(folds.count)])
-        )
+        refits = [fit.without(held_out == fold) for fold in range(folds.count)]
+        refitted += regression.moved(steps, np.column_stack(refits))
         level = int(levels[place]) if kind == "nominal" and len(levels) > 2 else None
-        sds = fit.sds * (scale if kind == "numeric" else 1)
-        components += [
-            (level, t.name, sd) for t, sd in zip(regression.terms, sds, strict=True) if t.prior.spread
-        ]
+        terms = zip(regression.terms, scale * fit.sds, strict=True)
+        components += [Component(level, term.name, sd) for term, sd in terms if term.prior.spread]
 
     shares, critical = population / population.sum(), ndtri((1 + confidence) / 2)
+    benchmark = Benchmark(benchmark.estimates[levels], benchmark.errors[levels])
     if kind == "numeric":
-        columns = _means(centre + scale * drawn[0], shares, benchmark, critical)
+        found = _means(centre + scale * drawn[0], shares, benchmark, critical)
         ratio = folds.error_ratio(values[None], np.array(refitted))
     else:
-        found = _shares(
-            drawn, shares, Benchmark(benchmark.estimates[levels], benchmark.errors[levels]), critical
-        )
-        # The data say nothing of where a level that nobody gave is more or less common.
-        columns = {name: np.full((len(benchmark.estimates), len(shares)), np.nan) for name in found}
-        columns["estimate"][:] = 0
-        for name, column in columns.items():
-            column[levels] = found[name]
+        found = _shares(drawn, shares, benchmark, critical)
         ratio = folds.error_ratio(values == np.arange(len(levels))[:, None], _level_shares(refitted))
+    for name, column in columns.items():
+        column[levels] = found[name]
     return AreaEstimates(columns, population, components, ratio)
 
 
-def _ranked(answers: Floats, by_size: bool) -> tuple[np.ndarray, Floats]:
-    """The levels that were given, in the order of their steps, and each answer's place among them."""
-    answered = ~np.isnan(answers)
-    levels, first, places, counts = np.unique(answers[answered], True, True, True)
-    order = np.lexsort([first, -counts]) if by_size else np.arange(len(levels))
-    ranks = answers.copy()
-    ranks[answered] = np.argsort(order)[places]
-    return levels[order].astype(int), ranks
+def _ranked(answers: Floats, kind: Kind) -> tuple[Ints, Ints]:
+    """The levels that were given, in the order of their steps, and each answer's place among them.
+
+    Unordered levels go from the commonest down, so that their names change nothing.
+    """
+    levels, first, places, counts = np.unique(answers, return_index=True, return_inverse=True, return_counts=True)
+    order = np.lexsort([first, -counts]) if kind == "nominal" else np.arange(len(levels))
+    return levels[order].astype(int), np.argsort(order)[places]
 
 
-def _observations(values: Floats, kind: Kind, levels: int) -> Iterator[Observations]:
+def _observations(values: np.ndarray, kind: Kind, levels: int) -> Iterator[Observations]:
     """One set for each regression: the steps of unordered levels share nothing."""
     if kind == "numeric":
-        yield Observations.of_numbers(values, np.flatnonzero(~np.isnan(values)))
+        yield Observations.of_numbers(values)
     elif kind == "ordinal":
-        yield Observations.of_levels(values, np.flatnonzero(values >= 0), levels - 1)
+        yield Observations.of_levels(values, np.arange(len(values)), levels - 1)
     else:
         for step in range(levels - 1):
             yield Observations.of_levels(values - step, np.flatnonzero(values >= step), 1)
@@ -111,8 +119,9 @@ def _totals_asked(layout: Layout, answered: Flags) -> Floats:
     asked = np.isin(layout.vendors, np.unique(layout.vendors[answered]))
     if (~answered[asked]).mean() <= FILTERED:
         return layout.totals
-    observations = Observations.of_levels(answered.astype(int), np.flatnonzero(asked), 1)
-    return Regression(layout, observations, likelihood_weights(layout, asked)).poststratify(layout.totals)[1]
+    layout = layout.among(asked)
+    observations = Observations.of_levels(answered[asked].astype(int), np.arange(layout.count), 1)
+    return Regression(layout, observations, likelihood_weights(layout)).poststratify(layout.totals)[1]
 
 
 def _level_shares(logits: list[Floats]) -> Floats:

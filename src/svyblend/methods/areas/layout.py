@@ -1,13 +1,12 @@
 """What the area model knows of the respondents and of the population's cells."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from svyblend.methods.arrays import Floats, Ints
+from svyblend.methods.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,8 @@ class Layout:
     """Factors run over the *units*: the respondents, and after them the cells."""
 
     by: Sequence[Factor]
-    """Their crossing is the groups to estimate."""
+    groups: Factor
+    """The crossing of `by`: what is estimated."""
     variables: Sequence[Factor]
     predictors: dict[str, Floats]
     """Named sets of numbers that describe the areas, each areas × numbers. A set's slopes share a variance."""
@@ -55,9 +55,22 @@ class Layout:
         """The factor of `by` with the most levels."""
         return max(self.by, key=lambda factor: factor.size)
 
-    @cached_property
-    def groups(self) -> Factor:
-        return crossing(self.by)
+    def among(self, kept: Flags) -> "Layout":
+        """With only these respondents. Vendors that are left keep their order, and close up their numbers."""
+        if kept.all():
+            return self
+        units = np.concatenate([kept, np.ones(len(self.totals), bool)])
+        by, (groups,), variables = (
+            [replace(factor, codes=factor.codes[units]) for factor in factors]
+            for factors in (self.by, [self.groups], self.variables)
+        )
+        vendors = np.unique(np.append(self.vendors[kept], -1), return_inverse=True)[1][:-1] - 1
+        clusters, weights = self.clusters[kept], self.weights[kept]
+        return Layout(by, groups, variables, self.predictors, vendors, clusters, weights, self.totals)
+
+    def without(self, name: str) -> "Layout":
+        """A question cannot be its own predictor."""
+        return replace(self, variables=[factor for factor in self.variables if factor.name != name])
 
     def group_totals(self, cells: Floats) -> Floats:
         return np.bincount(self.groups.codes[self.count :], cells, self.groups.size)

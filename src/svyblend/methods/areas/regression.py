@@ -31,8 +31,8 @@ class Observations:
     logistic: bool
 
     @classmethod
-    def of_numbers(cls, values: Floats, respondents: Ints) -> "Observations":
-        return cls(respondents, np.zeros(len(respondents), np.int32), values[respondents], np.ones(1), False)
+    def of_numbers(cls, values: Floats) -> "Observations":
+        return cls(np.arange(len(values)), np.zeros(len(values), np.int32), values, np.ones(1), False)
 
     @classmethod
     def of_levels(cls, levels: Ints, respondents: Ints, steps: int) -> "Observations":

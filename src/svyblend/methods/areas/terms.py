@@ -1,6 +1,7 @@
 """The terms of the area model, their priors, and the model matrix that they make.
 
-Medians are on the logit scale, where 0.2 is five points at a share of a half.
+Medians are on the logit scale, where 0.2 is five points at a share of a half. Brackets keep the model's own names
+apart from the study's variables.
 """
 
 from collections.abc import Sequence
@@ -29,6 +30,7 @@ AREA_DEPARTURE = Prior(0.35, 0.7)
 MANY_AREAS = 10
 """Fewer areas say too little about their own spread to set the scale of a bias."""
 MAX_INTERACTIONS, MAX_INTERACTION_CELLS, INTERACTION_LEVEL = 6, 150, 0.01
+MAX_MAKE_UP_LEVELS, MIN_MAKE_UP_SHARE = 30, 0.01
 MAX_COMPONENTS = 20
 LOGITS_PER_SD = 2.0
 
@@ -55,26 +57,26 @@ def model_terms(layout: Layout, ordered: bool) -> list[Term]:
     others = [factor for factor in layout.by if factor is not areas]
     factors = [*others, *layout.variables]
     levels = [Block(factor.codes, factor.size) for factor in factors]
-    predictors = {name: _standardised(values) for name, values in layout.predictors.items()}
-    terms = [Term("intercept", [intercept(units)], FIXED, by_step=ordered)]
+    predictors = {name: _standardised(values) for name, values in (layout.predictors | _make_up(layout)).items()}
+    terms = [Term("(intercept)", [intercept(units)], FIXED, by_step=ordered)]
     terms += [Term(factor.name, [block], VARIABLE) for factor, block in zip(factors, levels, strict=True)]
     terms += [Term(name, [], SLOPES, slopes=(areas.name, values)) for name, values in predictors.items()]
     terms += [interaction(pair) for pair in combinations(others, 2)]
     local = _local_terms(areas, others)
     terms += local
     if ordered:
-        terms += [Term("variables:step", levels, INTERACTION, by_step=True)] if levels else []
-        terms += [_departure(term, f"{term.name}:step", term.blocks, by_step=True) for term in local[:1]]
+        terms += [Term("(variables):(step)", levels, INTERACTION, by_step=True)] if levels else []
+        terms += [_departure(term, f"{term.name}:(step)", term.blocks, by_step=True) for term in local[:1]]
 
     vendors = np.concatenate([layout.vendors, np.full(units - layout.count, -1)])
-    sources = {"opt-in": Block(np.where(vendors < 0, -1, 0), 1)} if vendors.max() >= 0 else {}
-    sources |= {"vendor": Block(vendors, vendors.max() + 1)} if vendors.max() > 0 else {}
+    sources = {"(opt-in)": Block(np.where(vendors < 0, -1, 0), 1)} if vendors.max() >= 0 else {}
+    sources |= {"(vendor)": Block(vendors, vendors.max() + 1)} if vendors.max() > 0 else {}
     for name, source in sources.items():
         # With no probability sample, the intercept is the opt-in sample's own level.
-        if name == "vendor" or layout.vendors.min() < 0:
-            terms.append(Term(name, [source], VARIABLE if name == "vendor" else FIXED))
-            terms += [Term(f"{name}:step", [source], VARIABLE, by_step=True)] if ordered else []
-        terms += [Term(f"{name}:variables", [*map(source.crossed, levels)], DEPARTURE)] if levels else []
+        if name == "(vendor)" or layout.vendors.min() < 0:
+            terms.append(Term(name, [source], VARIABLE if name == "(vendor)" else FIXED))
+            terms += [Term(f"{name}:(step)", [source], VARIABLE, by_step=True)] if ordered else []
+        terms += [Term(f"{name}:(variables)", [*map(source.crossed, levels)], DEPARTURE)] if levels else []
         for title, values in predictors.items():
             slopes = f"{name}:{areas.name}", values
             terms.append(Term(f"{name}:{title}", [], AREA_DEPARTURE, scaled_by=title, slopes=slopes))
@@ -83,6 +85,21 @@ def model_terms(layout: Layout, ordered: bool) -> list[Term]:
             few = replace(departure, prior=DEPARTURE, scaled_by=None)
             terms.append(departure if areas.size >= MANY_AREAS else few)
     return terms
+
+
+def _make_up(layout: Layout) -> dict[str, Floats]:
+    """Each level's share of each area. People differ with their neighbours, beyond what they are themselves."""
+    areas, shares = layout.areas, []
+    for factor in [*layout.by, *layout.variables] if areas.size >= MANY_AREAS else ():
+        if factor is not areas and factor.size <= MAX_MAKE_UP_LEVELS:
+            cells = areas.codes[layout.count :] * factor.size + factor.codes[layout.count :]
+            totals = np.bincount(cells, layout.totals, areas.size * factor.size).reshape(areas.size, -1)
+            # A variable that the areas imply, such as the region, already has effects of its own.
+            if np.count_nonzero(totals) > areas.size:
+                totals += 1e-9 * totals.mean(axis=0)
+                own = totals / totals.sum(axis=1, keepdims=True)
+                shares.append(own[:, own.mean(axis=0) >= MIN_MAKE_UP_SHARE][:, int(factor.size == 2) :])
+    return {"(make-up)": np.hstack(shares)} if sum(each.size for each in shares) else {}
 
 
 def _standardised(predictors: Floats) -> Floats:
