@@ -32,6 +32,15 @@ class Answers:
             }
         return self._roles[role]
 
+    @cached_property
+    def groupings(self) -> dict[str, Variable]:
+        """The variables by which figures are published: those in `[estimates] by`, and the areas."""
+        found, known = self.of_role("group"), self.of_role("area_variable")
+        if not (self._study.areas and known):
+            return found
+        areas = _crossed([known[name] for name in self._study.areas.by])
+        return found | {areas.name: areas}
+
     def _by_role(self) -> Iterator[dict[str, Variable]]:
         found = (name.removesuffix("_levels") for name in self._tables if name.endswith("_levels"))
         return map(self.of_role, dict.fromkeys(["outcome", "covariate", *found]))
@@ -52,7 +61,7 @@ class Answers:
         return {levels[place] for place in np.flatnonzero(counts < self._fewest)}
 
     def rare(self, levels: Sequence[str], codes: Ints) -> set[str]:
-        """The small levels that no value label, target or part of the study names."""
+        """The small levels that no value label, target, reference area or part of the study names."""
         return {level for level in self.small(levels, codes) if key_of(level) not in self._named}
 
     def rare_levels(self, variable: Variable) -> set[str]:
@@ -67,7 +76,18 @@ class Answers:
             names += [
                 part for level in self._tables["targets"]["level"] for part in (level, *level.split(":"))
             ]
+        if "area_cells" in self._tables and "area_estimates" in self._tables:  # The reference names the areas.
+            groups = self._tables["area_estimates"]["group"].unique()
+            names += [part for group in groups for part in (group, *group.split(":"))]
         return set(map(key_of, names))
+
+
+def _crossed(parts: Sequence[Variable]) -> Variable:
+    column = parts[0].column.astype("str")
+    for part in parts[1:]:
+        column = column + ":" + part.column.astype("str")
+    name = ":".join(part.name for part in parts)
+    return Variable(name, "nominal", tuple(column.dropna().unique()), True, True, column)
 
 
 def _study_levels(keys: dict[str, Any]) -> Iterator[Any]:

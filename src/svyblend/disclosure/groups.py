@@ -10,7 +10,7 @@ from svyblend.methods.arrays import Flags, Floats
 
 
 class Groups:
-    """The whole population, then every level of the variables in `[estimates] by`."""
+    """The whole population, then every level of the variables in `[estimates] by` and `[areas] by`."""
 
     def __init__(self, by: Sequence[Variable], weights: Floats, in_probability: Flags, fewest: int) -> None:
         groupings = [(np.zeros(len(weights), np.int8), 1), *((each.codes(), len(each.levels)) for each in by)]

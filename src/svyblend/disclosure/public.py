@@ -103,7 +103,7 @@ class PublicTables(Tables):
     def _groups(self) -> Groups:
         in_probability = (self.private["respondents"]["source"] == PROBABILITY).to_numpy()
         return Groups(
-            list(self._answers.of_role("group").values()), self._weights, in_probability, self.fewest
+            list(self._answers.groupings.values()), self._weights, in_probability, self.fewest
         )
 
     def _withhold_figures(self, frame: pd.DataFrame, key: str) -> Flags:
@@ -167,7 +167,7 @@ class PublicTables(Tables):
         rare = np.zeros(len(frame), bool)
         if "vendor" in frame:
             rare |= frame["vendor"].isin(self._answers.rare_levels(self._answers.vendor)).to_numpy()
-        for group in self._answers.of_role("group").values() if "by" in frame else ():
+        for group in self._answers.groupings.values() if "by" in frame else ():
             if levels := self._answers.rare_levels(group):
                 named = frame[frame.columns.intersection(_GROUP_COLUMNS)].isin(levels).any(axis=1)
                 rare |= (named & (frame["by"] == group.name)).to_numpy()

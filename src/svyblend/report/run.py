@@ -9,6 +9,7 @@ from markupsafe import Markup
 from svyblend.core.stage import Tables
 from svyblend.disclosure.public import PublicTables
 from svyblend.report import diagnostics
+from svyblend.report.areas import areas_section
 from svyblend.report.blocks import Block, Facts, Section, column, listing, text
 from svyblend.report.designs import subtitle
 from svyblend.report.estimates import domains_section, estimates_section, gains_section
@@ -30,6 +31,7 @@ def render_run_report(study: Study, tables: Tables, provenance: Mapping[str, Any
     tables = PublicTables(study, tables)
     builders = (
         estimates_section,
+        areas_section,
         gains_section,
         vendors_section,
         domains_section,

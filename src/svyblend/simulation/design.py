@@ -137,6 +137,8 @@ def _disagreements(design: Design, known_methods: list[str]) -> Iterator[tuple[s
             yield "The probability sample alone is always run.", "Leave it out of the methods."
         elif (preset := method.method or name) not in PRESETS:
             yield f"There is no method {preset!r}.", suggest(preset, known_methods)
+        if method.areas and len(design.estimates.by) != 1:
+            yield f"methods.{name}.areas needs to know the areas.", "Name one variable in [estimates] by."
         for hidden in design.undeclared.keys() & (method.covariates or design.covariates).keys():
             yield f"{hidden!r} is undeclared, but {name} has it as a covariate.", "Remove one of the two."
     for name in design.undeclared.keys() & design.outcomes.keys():

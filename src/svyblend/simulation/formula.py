@@ -36,7 +36,7 @@ _NUMERIC: dict[str, Callable[..., np.ndarray]] = {
     "min": np.minimum,
     "max": np.maximum,
 }
-_ARGUMENTS = dict.fromkeys([*_NUMERIC, "missing", "column", "bernoulli"], 1) | {
+_ARGUMENTS = dict.fromkeys([*_NUMERIC, "missing", "column", "bernoulli", "normal_by"], 1) | {
     "min": 2,
     "max": 2,
     "normal": 0,
@@ -199,6 +199,9 @@ class _Evaluator:
                 return pd.isna(self.value(arguments[0]))
             case "normal":
                 return self.generator.standard_normal(self.rows)
+            case "normal_by":
+                groups, found = pd.factorize(self.value(arguments[0]), use_na_sentinel=False)
+                return self.generator.standard_normal(len(found))[groups]
             case "bernoulli":
                 if np.isnan(chance := self.number(arguments[0])).any():
                     raise FormulaError("The chance in bernoulli is missing for some rows.")

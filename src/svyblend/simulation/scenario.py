@@ -117,6 +117,10 @@ class Scenario:
             "estimates": {"by": design.estimates.by, "quantiles": []},
             "variance": method.variance | ({"replicates": replicates} if counted else {}),
         } | method.model_dump(include={"select", "pseudo_weights", "composite"})
+        if method.areas:
+            keys |= {"reference": {}, "areas": {"by": design.estimates.by}}
+        if method.areas == PROBABILITY:
+            del keys["nonprobability"]
         try:
             return load_study(keys)
         except InputError as error:

@@ -160,6 +160,8 @@ class Method(Settings):
     """In place of `[covariates]`."""
     by_vendor: bool = True
     """Whether `auto` is told each row's vendor."""
+    areas: Literal["both", "probability"] | None = None
+    """Estimate the groups with the area model, fitted to these samples and poststratified to the population."""
     rake: dict[str, Any] = {}
     """Keys of the study's section of this name; so are the four below."""
     select: dict[str, Any] = {}

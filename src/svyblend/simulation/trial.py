@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from svyblend.core.stage import ChunkedStage, Outputs, Stage, Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
@@ -35,17 +36,21 @@ class Trial:
         """Every table of one method. The weighting stages see only the declared outcomes."""
         design, samples = self.scenario.design, self.samples
         study = self.scenario.study(method, samples.seed)
-        validate, *weighting, estimate = build_recipe(study.model_copy(update={"outcomes": design.scored}))
+        validate, *stages = build_recipe(study.model_copy(update={"outcomes": design.scored}))
+        estimating = [stage for stage in stages if stage.name in ("estimate", "areas")]
         asked = PROBABILITY if method == PROBABILITY else design.simulation.outcomes_in
         self.seconds = {}
         tables = {"raw_probability": samples.probability, "raw_nonprobability": samples.nonprobability}
+        tables |= {"raw_reference": self.scenario.people} if study.reference else {}
         validated = self._run(validate, tables)
         tables |= validated | self._view(validated, tuple(design.outcomes), asked)
-        for stage in weighting:
-            if method != PROBABILITY or stage.name != "diagnose":
+        for stage in stages:
+            if stage not in estimating and (method != PROBABILITY or stage.name != "diagnose"):
                 tables |= self._run(stage, tables)
         tables |= self._view(validated, tuple(design.scored), asked)
-        return tables | self._run(estimate, tables)
+        for stage in estimating:
+            tables |= self._run(stage, tables)
+        return tables
 
     def record(self, method: str) -> Record:
         record: Record = {"setting": self.scenario.name, "method": method, "trial": self.number}
@@ -56,8 +61,10 @@ class Trial:
         except Exception as error:
             record |= _cause(error)
         else:
-            record |= {} if method == PROBABILITY else _diagnostics(tables)
-            record["values"] = aligned(tables["estimates"], self.scenario.keys).ravel()
+            record |= _diagnostics(tables) if "balance" in tables and "pseudo_weights" in tables else {}
+            # An area model's rows come last, and so stand in place of the weights' own.
+            estimates = pd.concat([tables[name] for name in ("estimates", "area_estimates") if name in tables])
+            record["values"] = aligned(estimates, self.scenario.keys).ravel()
         return record | {"seconds": sum(self.seconds.values())}
 
     def _run(self, stage: Stage, tables: Tables) -> Outputs:
