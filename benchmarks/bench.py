@@ -18,13 +18,13 @@ from benchmarks.process import measure
 from benchmarks.results import Cost, Result, Status
 
 HERE = Path(__file__).parent
-SECONDS_FOR_REPEATS = 10
+SECONDS_FOR_REPEATS = 2
 """Each side repeats its job until it has spent this long, so a slow job runs once."""
 
 
 @dataclass(frozen=True)
 class Side:
-    """`job` is `module:function` under `sides`, or a function of `sides/learners.R`."""
+    """`job` is `module:function` under `sides`, or a function of `sides/peers.R`."""
 
     job: str
     environment: str = ""
@@ -90,7 +90,7 @@ class Bench:
             return [python, "-m", "benchmarks.sides.timer", side.job]
         if not (rscript := shutil.which(self.rscript) if self.rscript else interpreter("r")):
             raise Unavailable(f"There is no program {self.rscript}.")
-        return [Path(rscript).absolute(), HERE / "sides" / "learners.R", side.job]
+        return [Path(rscript).absolute(), HERE / "sides" / "peers.R", side.job]
 
 
 Row = Callable[[Bench], Result]

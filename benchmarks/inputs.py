@@ -28,7 +28,7 @@ class Inputs(Protocol):
 
 @dataclass(frozen=True)
 class Survey:
-    """Two CSV files and `study.toml`. Of every ten covariates six are nominal, two ordinal and two numeric.
+    """A CSV file a sample and `study.toml`. Of every ten covariates six are nominal, two ordinal and two numeric.
 
     All of them, the outcomes and opting in depend on one hidden trait. The numbers keep the rows distinct.
     """
@@ -40,8 +40,14 @@ class Survey:
     covariates: int = 20
     outcomes: int = 6
     areas: int = 0
-    """The levels of one more variable, which is a `covariate`, a `margin` or a `by`."""
+    """The levels of one more variable, which is a `covariate`, a `margin`, a `by`, or the `model`'s areas."""
     areas_as: str = ""
+    reference: int = 0
+    """The rows of a third file, of the population."""
+    declared: int | None = None
+    """How many of the outcomes the study names, if not all."""
+    nonresponse: bool = False
+    """Whether the probability file holds everyone drawn, with a `status`."""
 
     def __str__(self) -> str:
         return f"{self.method}, {self.probability:,} + {self.opt_in:,}, {self.replicates} replicates"
@@ -53,34 +59,43 @@ class Survey:
             "replicates": 4,
             "covariates": 45,
             "outcomes": 8,
-            "areas": 9,
+            "areas": 12,
+            "reference": 3000,
         }
         return replace(self, **{key: min(getattr(self, key), size) for key, size in most.items()})  # type: ignore[arg-type]
 
     def write(self, folder: Path, generator: np.random.Generator) -> None:
         probability = self._sample(self.probability, 0, generator)
-        probability["weight"] = generator.uniform(0.5, 1.5, self.probability) * POPULATION / self.probability
-        for name, columns in (
-            ("probability", probability),
-            ("nonprobability", self._sample(self.opt_in, 0.5, generator)),
-        ):
-            pyarrow.csv.write_csv(pa.table(columns), folder / f"{name}.csv")
+        probability["weight"] = generator.uniform(0.5, 1.5, self.probability) * POPULATION / (self.probability or 1)
+        files = {"probability": probability, "nonprobability": self._sample(self.opt_in, 0.5, generator)}
+        files["reference"] = replace(self, outcomes=0)._sample(self.reference, 0, generator)
+        sections: dict[str, Any] = {}
+        if self.nonresponse:
+            chances = 0.5 + 0.2 * (np.asarray(probability["x0"]) == "level 0")
+            probability["status"] = np.where(generator.random(self.probability) < chances, "complete", "refusal")
+            sections["nonresponse"] = {"disposition": "status", "classes": ["x0", "x5", "x6"]}
+        for name, columns in files.items():
+            if columns["id"]:
+                pyarrow.csv.write_csv(pa.table(columns), folder / f"{name}.csv")
         covariates = {f"x{index}": _kind(index) for index in range(self.covariates)}
         margins = {f"x{index}": _levels(index) for index in range(5)}
         if self.areas_as == "covariate":
             covariates["area"] = "nominal"
         if self.areas_as == "margin":
             margins["area"] = _labels(self.areas)
+        if self.areas_as == "model":
+            sections["areas"] = {"by": "area"}
+        if self.probability:
+            targets = {name: dict.fromkeys(its, POPULATION / len(its)) for name, its in margins.items()}
+            sections["rake"] = {"targets": targets}
         write_study(
             folder,
             self.method,
             self.replicates,
             covariates=covariates,
-            outcomes={f"y{index}": "nominal" for index in range(self.outcomes)},
-            rake={
-                "targets": {name: dict.fromkeys(its, POPULATION / len(its)) for name, its in margins.items()}
-            },
+            outcomes={f"y{index}": "nominal" for index in range(self.outcomes)[: self.declared]},
             estimates={"by": ["area" if self.areas_as == "by" else "x0"]},
+            **sections,
         )
 
     def _sample(self, rows: int, shift: float, generator: np.random.Generator) -> dict[str, Any]:
@@ -91,11 +106,13 @@ class Survey:
             codes = (expit(1.6 * values) * len(levels)).astype(np.int64)
             numeric = _kind(index) == "numeric"
             columns[f"x{index}"] = (50 + 10 * values).round(4) if numeric else pa.array(levels).take(codes)
+        if self.areas:
+            areas = generator.permutation(rows) % self.areas
+            columns["area"] = pa.array(_labels(self.areas)).take(areas)
+            trait += 0.5 * np.sin(areas) * (self.areas_as == "model")
         for index in range(self.outcomes):
             says_yes = generator.random(rows) < expit(trait - index % 3 / 2)
             columns[f"y{index}"] = pa.array(["no", "yes"]).take(says_yes.astype(np.int8))
-        if self.areas:
-            columns["area"] = pa.array(_labels(self.areas)).take(generator.permutation(rows) % self.areas)
         return columns
 
 
@@ -180,12 +197,12 @@ class Trials:
 
 
 def write_study(folder: Path, method: str, replicates: int, **sections: Any) -> None:
-    study = {
-        "study": {"name": "benchmark", "method": method},
-        "probability": {"file": "probability.csv", "id": "id", "weight": "weight"},
-        "nonprobability": {"file": "nonprobability.csv", "id": "id"},
-        "variance": {"replicates": replicates},
-    }
+    """With a section for each of the files that the folder has."""
+    study = {"study": {"name": "benchmark", "method": method}, "variance": {"replicates": replicates}}
+    files = {"probability": {"id": "id", "weight": "weight"}, "nonprobability": {"id": "id"}, "reference": {}}
+    for name, keys in files.items():
+        if (folder / f"{name}.csv").exists():
+            study[name] = {"file": f"{name}.csv", **keys}
     (folder / "study.toml").write_text(tomlkit.dumps(study | sections))
 
 

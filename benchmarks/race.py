@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.bench import Bench, Side
 from benchmarks.environments import Unavailable
 from benchmarks.inputs import Inputs
-from benchmarks.results import Result
+from benchmarks.results import Result, Status
 
 Agreement = Callable[[np.ndarray, np.ndarray], tuple[bool, str]]
 
@@ -42,6 +42,8 @@ class Race:
     agree: Agreement
     target: float | None = None
     """How many times as fast as the peer we should be."""
+    longest: float | None = None
+    """In place of a target: how many times as long as the peer we may take."""
 
     def __call__(self, bench: Bench) -> Result:
         ours = bench.time(self.ours, self.inputs)
@@ -54,14 +56,18 @@ class Race:
         else:
             agrees, note = False, f"{ours.answer.size:,} numbers against {peer.answer.size:,}"
         ratio = peer.cost.seconds / ours.cost.seconds
-        status = bench.judge(ratio >= self.target) if self.target else "timed"
+        status: Status = bench.judge(ratio >= self.target) if self.target else "timed"
+        target = f"≥ {self.target:g}×" if self.target else ""
+        if self.longest:
+            ratio = 1 / ratio
+            status, target = bench.judge(ratio <= self.longest), f"≤ {self.longest:g}× as long"
         return Result(
             self.job,
             ours.cost,
             f"{self.peer_name} {peer.version}".strip(),
             peer.cost,
             ratio,
-            f"≥ {self.target:g}×" if self.target else "",
+            target,
             status if agrees else "DISAGREES",
             note,
         )

@@ -1,35 +1,35 @@
-"""The floor under `svyblend run`: `python -m benchmarks.sides.empty_flow TASKS MODULES_FILE`.
+"""The least that any Prefect program costs: `python -m benchmarks.sides.empty_flow TASKS`.
 
-It starts its server as the command does, and imports the listed modules meanwhile.
+It imports only Prefect, which starts its default temporary server, with a home in the working folder.
 """
 
+import os
 import sys
-from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 
-from svyblend.flows.server.connection import prefect_server
+SETTINGS = {
+    "PREFECT_HOME": str(Path("empty-flow").absolute()),
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+}
 
 
-def main(tasks: str, modules: str) -> None:
-    with prefect_server() as server:
-        from prefect import flow, task
+def main(tasks: str) -> None:
+    os.environ.update(SETTINGS)
+    from prefect import flow, task
 
-        for name in Path(modules).read_text().split():
-            with suppress(ImportError):  # Some entries of sys.modules are made by other modules.
-                import_module(name)
+    @task
+    def nothing() -> None:
+        pass
 
-        @task
-        def nothing() -> None:
-            pass
+    @flow
+    def empty() -> None:
+        for _ in range(int(tasks)):
+            nothing()
 
-        @flow
-        def empty() -> None:
-            for _ in range(int(tasks)):
-                nothing()
-
-        server.connect()
-        empty()
+    empty()
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import svyblend
-from benchmarks.sides.reading import BANDWIDTH, SELECTED, samples
+from benchmarks.sides.reading import BANDWIDTH, SELECTED, read, samples
 from benchmarks.sides.timer import Job
 from svyblend.result import Result
 from svyblend.study.models import MODELS
@@ -17,7 +17,8 @@ from svyblend.study.models import MODELS
 def weighing(folder: Path, method: str = "", **sections: dict) -> Callable[[], Result]:
     probability, opt_in, study = samples(folder)
     study["study"]["method"] = method or study["study"]["method"]
-    return lambda: svyblend.weight(probability, opt_in, study | sections)
+    reference = read(folder, "reference")
+    return lambda: svyblend.weight(probability, opt_in, study | sections, reference)
 
 
 def weights(folder: Path, method: str) -> Job:
@@ -51,8 +52,28 @@ def kw_gbm(folder: Path) -> Job:
     return weighing(folder), in_its_place_in_the_grid
 
 
-def auto(folder: Path) -> Job:
-    return weighing(folder), lambda result: np.log(_pseudo_weights(result))
+def auto(folder: Path, replicates: str) -> Job:
+    call = weighing(folder, variance={"replicates": int(replicates)})
+    return call, lambda result: np.log(_pseudo_weights(result))
+
+
+def respondents(folder: Path) -> Job:
+    return weighing(folder), lambda result: result.weights.query("weight > 0")["weight"]
+
+
+def wave(folder: Path, number: str) -> Job:
+    """A tracker's wave of this number. Its samples are the same whatever the number, and the earlier waves'
+    are resamples of them under new ids."""
+    probability, opt_in, study = samples(folder)
+    history: list[Result] = []
+    for earlier in range(int(number) - 1):
+        drawn = (rows.sample(frac=1, replace=True, random_state=earlier) for rows in (probability, opt_in))
+        named = (rows.assign(id=[f"{earlier}-{row}" for row in range(len(rows))]) for rows in drawn)
+        history.append(svyblend.weight(*named, study, history=history[:]))
+    return (
+        lambda: svyblend.weight(probability, opt_in, study, history=history),
+        lambda result: result.estimates.query("by.isna()")["estimate"],
+    )
 
 
 def _pseudo_weights(result: Result) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""balance's default adjustment of the opt-in sample to the probability sample: one fit, no replicates."""
+"""balance's default adjustment of the opt-in sample to the probability sample or the reference: one fit, no replicates."""
 
 from importlib.metadata import version
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from balance import Sample
 
-from benchmarks.sides.reading import samples
+from benchmarks.sides.reading import read, samples
 from benchmarks.sides.timer import Job
 
 VERSION = version("balance")
@@ -15,6 +15,8 @@ VERSION = version("balance")
 def adjust(folder: Path) -> Job:
     probability, opt_in, study = samples(folder)
     columns = ["id", *study["covariates"]]
+    if probability is None:
+        probability = read(folder, "reference").assign(weight=1.0)
 
     def call() -> Sample:
         target = Sample.from_frame(probability[[*columns, "weight"]], id_column="id", weight_column="weight")

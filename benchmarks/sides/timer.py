@@ -1,7 +1,7 @@
 """Times one job: `python -m benchmarks.sides.timer MODULE:FUNCTION WARM_UP INPUTS SECONDS [ARGUMENT ...]`.
 
 A job reads its inputs, and returns the call to time and a function from that call's result to numbers.
-It writes `timing.json` and `answer.bin` into the working folder, as `learners.R` does.
+It writes `timing.json` and `answer.bin` into the working folder, as `peers.R` does.
 """
 
 import json

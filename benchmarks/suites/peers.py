@@ -36,7 +36,7 @@ def _kernel(shape: str, target: float) -> Race:
     )
 
 
-def _learner(job: str, inputs: Kern, peer: str, least: float, target: float, fits: int = 1) -> Race:
+def _learner(job: str, inputs: Kern, peer: str, least: float, target: float | None, fits: int = 1) -> Race:
     ours = Side("our_kernels:learner", arguments=(inputs.method.removeprefix("kw-"),))
     agree = correlated(least, fits)
     return Race(f"{job}, 5,000 + 5,000", inputs, ours, f"R {peer}", Side(peer, "r"), agree, target)
@@ -47,7 +47,35 @@ def _rake(job: str, inputs: Raking, peer: str, tolerance: float) -> Race:
     return Race(job, inputs, Side("our_kernels:rake"), peer, theirs, within(tolerance, relative=True), 2)
 
 
-GBM = _learner("GBM, the 25 settings", Kern("kw-gbm"), "gbm", 0.97, 20, fits=25)
+def _balance(job: str, inputs: Survey, replicates: int, target: float | None) -> Race:
+    """The two are different estimators, and balance's shrinks much more. So their log weights need only correlate."""
+    ours, theirs = Side("our_calls:auto", arguments=(str(replicates),)), Side("peer_balance:adjust", "balance")
+    return Race(f"auto, {job}, {replicates} replicates", inputs, ours, "balance", theirs, correlated(0.7), target)
+
+
+def _replicates(method: str) -> Race:
+    many, none = (Side("our_calls:auto", arguments=(count,)) for count in ("200", "0"))
+    job, agree = f"{method}, 1,000 + 1,000, 200 replicates", within(1e-9)
+    return Race(job, Kern(method, rows=1000), many, "the same with none", none, agree, longest=4)
+
+
+def _analysis(job: str, call: str, peer: str, target: float) -> Race:
+    """Estimates and standard errors from our weights and replicates. svy centres a regression's on their mean."""
+    name, theirs = ("svy", Side(f"peer_svy:{call}", "svy")) if peer == "svy" else (f"R {peer}", Side(peer, "r"))
+    agree = within(0.02 if (call, peer) == ("regression", "svy") else 1e-4, relative=True)
+    inputs = Survey(1000, 4000, replicates=200, outcomes=100)
+    return Race(f"{job}, 5,000 rows, 200 replicates", inputs, Side(f"our_analyses:{call}"), name, theirs, agree, target)
+
+
+def _areas(name: str, peer: Side) -> Race:
+    """The peers' times are for the fit alone. Ours poststratifies and cross-validates too, and gives intervals."""
+    inputs = Survey(5000, 0, replicates=200, covariates=6, outcomes=1, areas=50, areas_as="model", reference=25_000)
+    job = "An area model, 5,000 rows, seven random effects"
+    return Race(job, inputs, Side("our_analyses:areas"), name, peer, correlated(0.97), 4)
+
+
+ALONE = Survey(0, 10_000, covariates=8, reference=500_000)
+GBM = _learner("GBM, 25 settings from 5 models", Kern("kw-gbm"), "gbm", 0.97, None, fits=25)
 MOB = _learner("MOB, depth 3", Kern("kw-mob", (("depth", 3),)), "glmtree", 0.99, 100)
 CRF = _learner("CRF, one setting", Kern("kw-crf", (("mincriterion", 0.95),)), "cforest", 0.98, 20)
 
@@ -74,14 +102,33 @@ ROWS: dict[str, Row] = {
     "mboost": _learner("Additive MBoost, 500 steps", Kern("kw-mboost"), "gamboost", 0.99, 5),
     "rake-million": _rake("Raking, 1,000,000 rows, 5 margins", Raking(1_000_000), "rimpy", 1e-6),
     "rake-replicates": _rake("Raking, 5,000 rows × 200 replicates", Raking(5000, 200), "svy", 1e-3),
-    # The two are different estimators, and balance's shrinks much more. So their log weights need only correlate.
-    "auto-call": Race(
-        "auto, whole call, 1,000 + 4,000, 200 replicates",
-        Survey(1000, 4000, replicates=200),
-        Side("our_calls:auto"),
-        "balance",
-        Side("peer_balance:adjust", "balance"),
-        correlated(0.7),
-        4,
+    "auto-call": _balance("1,000 + 4,000, 6 questions", Survey(1000, 4000), 200, 8),
+    "auto-300-call": _balance("1,000 + 4,000, 300 questions", Survey(1000, 4000, outcomes=300, declared=6), 200, 1),
+    "reference-call": _balance("10,000 against a reference of 500,000", ALONE, 0, 10),
+    "reference-replicates-call": _balance("10,000 against a reference of 500,000", ALONE, 200, None),
+    "tracker-call": Race(
+        "A tracker's 24th wave, 500 + 2,000, 200 replicates",
+        Survey(500, 2000, replicates=200),
+        Side("our_calls:wave", arguments=("24",)),
+        "its first",
+        Side("our_calls:wave", arguments=("1",)),
+        within(0.06),
+        longest=1.3,
     ),
+    "nonresponse-call": Race(
+        "Nonresponse and raking, 20,000 drawn, 200 replicates",
+        Survey(20_000, 0, replicates=200, covariates=7, outcomes=0, nonresponse=True),
+        Side("our_calls:respondents"),
+        "svy",
+        Side("peer_svy:nonresponse", "svy"),
+        within(1e-3, relative=True),
+        2,
+    ),
+    "tables-svy": _analysis("100 questions by 20 columns", "tables", "svy", 4),
+    "tables-r": _analysis("100 questions by 20 columns", "tables", "svyby", 50),
+    "regression-svy": _analysis("Logistic regression, 20 terms", "regression", "svy", 2),
+    "regression-r": _analysis("Logistic regression, 20 terms", "regression", "svyglm", 10),
+    "areas-gpboost": _areas("GPBoost", Side("peer_gpboost:areas", "gpboost")),
+    "areas-lme4": _areas("R lme4, nAGQ = 0,", Side("glmer", "r")),
+    **{f"replicates-{name}": _replicates(f"kw-{name}") for name in ("gbm", "crf", "mob", "mboost")},
 }

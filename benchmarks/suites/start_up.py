@@ -8,39 +8,33 @@ from benchmarks.bench import Bench, Row
 from benchmarks.inputs import Survey
 from benchmarks.process import Failed
 from benchmarks.results import Cost, Result
+from svyblend.demo.survey import make_demo
 from svyblend.study.methods import PRESETS
 
 STUDY = Survey(600, 900, replicates=200)
-MAX_TIMES_THE_FLOOR = 1.4
+MAX_TIMES_THE_FLOOR = 0.85
 MAX_SECONDS_TO_ANSWER = 0.5
-ROUNDS = 5
-LISTING_MODULES = """
-import atexit, pathlib, sys
-atexit.register(lambda: pathlib.Path("modules.txt").write_text(" ".join(sys.modules)))
-from svyblend.cli.app import main
-main()
-"""
+ROUNDS = 3
 
 
 def run_beside_empty_flow(bench: Bench) -> Result:
-    """A first, untimed run tells which modules the command imports. Then the two take turns."""
-    folder, study = bench.new_folder(), bench.inputs(STUDY) / "study.toml"
-    _, printed = bench.python("-c", LISTING_MODULES, "run", study, "--runs", "runs", "--json", folder=folder)
-    tasks, ours, floors = len(json.loads(printed)["stages"]), [], []
-    for _ in range(1 if bench.quick else ROUNDS):
-        cost, run = bench.run(STUDY)
-        if not (run / "report.html").exists():
+    """After a first round, which makes each side's database, the two take turns."""
+    folder, ours, floors = bench.new_folder(), [], []
+    study = make_demo().write(folder)
+    for turn in range(1 + (1 if bench.quick else ROUNDS)):
+        cost, printed = bench.svyblend("run", study, "--runs", f"runs-{turn}", "--json", folder=folder)
+        run = json.loads(printed)
+        if not (folder / run["directory"] / "report.html").exists():
             raise Failed("The run wrote no report.")
+        tasks = len(run["stages"])
         ours.append(cost)
-        floors.append(
-            bench.python("-m", "benchmarks.sides.empty_flow", tasks, "modules.txt", folder=folder)[0]
-        )
-    best, floor = _fastest(ours), _fastest(floors)
+        floors.append(bench.python("-m", "benchmarks.sides.empty_flow", tasks, folder=folder)[0])
+    best, floor = _fastest(ours[1:]), _fastest(floors[1:])
     ratio = best.seconds / floor.seconds
     return Result(
-        "svyblend run, 600 + 900, 200 replicates, report",
+        "svyblend run, the demo",
         best,
-        f"{tasks} empty Prefect tasks",
+        f"{tasks} empty tasks on Prefect's default server",
         floor,
         ratio,
         f"≤ {MAX_TIMES_THE_FLOOR}× as long",
