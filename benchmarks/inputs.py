@@ -66,13 +66,17 @@ class Survey:
 
     def write(self, folder: Path, generator: np.random.Generator) -> None:
         probability = self._sample(self.probability, 0, generator)
-        probability["weight"] = generator.uniform(0.5, 1.5, self.probability) * POPULATION / (self.probability or 1)
+        probability["weight"] = (
+            generator.uniform(0.5, 1.5, self.probability) * POPULATION / (self.probability or 1)
+        )
         files = {"probability": probability, "nonprobability": self._sample(self.opt_in, 0.5, generator)}
         files["reference"] = replace(self, outcomes=0)._sample(self.reference, 0, generator)
         sections: dict[str, Any] = {}
         if self.nonresponse:
             chances = 0.5 + 0.2 * (np.asarray(probability["x0"]) == "level 0")
-            probability["status"] = np.where(generator.random(self.probability) < chances, "complete", "refusal")
+            probability["status"] = np.where(
+                generator.random(self.probability) < chances, "complete", "refusal"
+            )
             sections["nonresponse"] = {"disposition": "status", "classes": ["x0", "x5", "x6"]}
         for name, columns in files.items():
             if columns["id"]:

@@ -1,4 +1,4 @@
-"""balance's default adjustment of the opt-in sample to the probability sample or the reference: one fit, no replicates."""
+"""balance's default adjustment of the opt-in sample to its target: one fit, no replicates."""
 
 from importlib.metadata import version
 from pathlib import Path

@@ -16,7 +16,10 @@ VERSION = version("svy")
 def rake(folder: Path) -> Job:
     rows, totals = pl.read_parquet(folder / "rows.parquet"), targets(folder)
     replicates = rows.width - len(totals) - 1
-    sample, names = _replicated(rows, replicates), [f"raked{number or ''}" for number in range(replicates + 1)]
+    sample, names = (
+        _replicated(rows, replicates),
+        [f"raked{number or ''}" for number in range(replicates + 1)],
+    )
     return (
         lambda: sample.weighting.rake(controls=totals, wgt_name="raked"),
         lambda raked: raked.data.select(names).to_numpy().T,

@@ -49,8 +49,13 @@ def _rake(job: str, inputs: Raking, peer: str, tolerance: float) -> Race:
 
 def _balance(job: str, inputs: Survey, replicates: int, target: float | None) -> Race:
     """The two are different estimators, and balance's shrinks much more. So their log weights need only correlate."""
-    ours, theirs = Side("our_calls:auto", arguments=(str(replicates),)), Side("peer_balance:adjust", "balance")
-    return Race(f"auto, {job}, {replicates} replicates", inputs, ours, "balance", theirs, correlated(0.7), target)
+    ours, theirs = (
+        Side("our_calls:auto", arguments=(str(replicates),)),
+        Side("peer_balance:adjust", "balance"),
+    )
+    return Race(
+        f"auto, {job}, {replicates} replicates", inputs, ours, "balance", theirs, correlated(0.7), target
+    )
 
 
 def _replicates(method: str) -> Race:
@@ -61,15 +66,27 @@ def _replicates(method: str) -> Race:
 
 def _analysis(job: str, call: str, peer: str, target: float) -> Race:
     """Estimates and standard errors from our weights and replicates. svy centres a regression's on their mean."""
-    name, theirs = ("svy", Side(f"peer_svy:{call}", "svy")) if peer == "svy" else (f"R {peer}", Side(peer, "r"))
+    name, theirs = (
+        ("svy", Side(f"peer_svy:{call}", "svy")) if peer == "svy" else (f"R {peer}", Side(peer, "r"))
+    )
     agree = within(0.02 if (call, peer) == ("regression", "svy") else 1e-4, relative=True)
     inputs = Survey(1000, 4000, replicates=200, outcomes=100)
-    return Race(f"{job}, 5,000 rows, 200 replicates", inputs, Side(f"our_analyses:{call}"), name, theirs, agree, target)
+    return Race(
+        f"{job}, 5,000 rows, 200 replicates",
+        inputs,
+        Side(f"our_analyses:{call}"),
+        name,
+        theirs,
+        agree,
+        target,
+    )
 
 
 def _areas(name: str, peer: Side) -> Race:
     """The peers' times are for the fit alone. Ours poststratifies and cross-validates too, and gives intervals."""
-    inputs = Survey(5000, 0, replicates=200, covariates=6, outcomes=1, areas=50, areas_as="model", reference=25_000)
+    inputs = Survey(
+        5000, 0, replicates=200, covariates=6, outcomes=1, areas=50, areas_as="model", reference=25_000
+    )
     job = "An area model, 5,000 rows, seven random effects"
     return Race(job, inputs, Side("our_analyses:areas"), name, peer, correlated(0.97), 4)
 
@@ -103,7 +120,9 @@ ROWS: dict[str, Row] = {
     "rake-million": _rake("Raking, 1,000,000 rows, 5 margins", Raking(1_000_000), "rimpy", 1e-6),
     "rake-replicates": _rake("Raking, 5,000 rows × 200 replicates", Raking(5000, 200), "svy", 1e-3),
     "auto-call": _balance("1,000 + 4,000, 6 questions", Survey(1000, 4000), 200, 8),
-    "auto-300-call": _balance("1,000 + 4,000, 300 questions", Survey(1000, 4000, outcomes=300, declared=6), 200, 1),
+    "auto-300-call": _balance(
+        "1,000 + 4,000, 300 questions", Survey(1000, 4000, outcomes=300, declared=6), 200, 1
+    ),
     "reference-call": _balance("10,000 against a reference of 500,000", ALONE, 0, 10),
     "reference-replicates-call": _balance("10,000 against a reference of 500,000", ALONE, 200, None),
     "tracker-call": Race(

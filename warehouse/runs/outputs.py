@@ -8,4 +8,5 @@ from svyblend.warehouse.runs.finding import WEIGHTS
 
 def csv_outputs(tables: PublicTables) -> Outputs:
     """By file name. All but the weights go into a release's copy for the public."""
-    return {WEIGHTS: Everyone(tables.private).weights(), "estimates.csv": tables["estimates"]}
+    outputs = {WEIGHTS: Everyone(tables.private).weights(), "estimates.csv": tables["estimates"]}
+    return outputs | ({"areas.csv": tables["area_estimates"]} if "area_estimates" in tables else {})

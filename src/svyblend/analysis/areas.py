@@ -20,7 +20,14 @@ from svyblend.methods.areas.layout import Factor, Layout, crossing
 from svyblend.methods.arrays import Floats, Ints
 from svyblend.methods.cell_tables import collapse
 
-AREA_INPUTS = (*ENGINE_INPUTS, *BIAS_INPUTS, "area_variables", "area_variable_levels", "area_cells", "area_predictors")
+AREA_INPUTS = (
+    *ENGINE_INPUTS,
+    *BIAS_INPUTS,
+    "area_variables",
+    "area_variable_levels",
+    "area_cells",
+    "area_predictors",
+)
 MAX_ANSWERS, MAX_ESTIMATES = 30, 200_000
 MAX_SEPARATE_PREDICTORS = 5
 """More predictors than this share one variance, since the areas cannot say how much each one matters."""
@@ -36,8 +43,12 @@ class Areas:
         factors = {name: _factor(each, cells[name]) for name, each in known.items()}
         crossed = [factors.pop(name) for name in by]
         groups = crossing(crossed)
-        self._layout = layout = Layout(crossed, groups, list(factors.values()), {}, *_design(tables, engine), totals)
-        predictors = _predictors(tables["area_predictors"], known[layout.areas.name].levels, layout.areas.size)
+        self._layout = layout = Layout(
+            crossed, groups, list(factors.values()), {}, *_design(tables, engine), totals
+        )
+        predictors = _predictors(
+            tables["area_predictors"], known[layout.areas.name].levels, layout.areas.size
+        )
         self._layout = replace(layout, predictors=predictors)
 
         # Respondents and cells that lack a variable count towards the whole, but are no group to report.
@@ -50,7 +61,9 @@ class Areas:
         places[self._reported] = np.arange(len(labels))
         self._grouping = Question(groups.name, places[groups.codes[: layout.count]], labels)
         if len(labels) < 2:
-            raise InputError(Problem("no-areas", "It makes fewer than two areas.", "Check it.", column=groups.name))
+            raise InputError(
+                Problem("no-areas", "It makes fewer than two areas.", "Check it.", column=groups.name)
+            )
 
     def tables(self, questions: Sequence[Variable]) -> Outputs:
         found = [self._estimate(question) for question in questions]
@@ -66,7 +79,9 @@ class Areas:
         errors = (upper[:, 0] - lower[:, 0]) / (2 * ndtri((1 + confidence) / 2))
         benchmark, seed = Benchmark(direct.estimates[:, 0], errors), [self._seed, *question.name.encode()]
         layout = self._layout.without(question.name)
-        model = estimate_areas(layout, answers, question.kind, benchmark, confidence, np.random.default_rng(seed))
+        model = estimate_areas(
+            layout, answers, question.kind, benchmark, confidence, np.random.default_rng(seed)
+        )
 
         levels = np.array(question.levels or [None], object)
         columns = {
@@ -92,7 +107,10 @@ class Areas:
 
     def _refuse_size(self, question: Variable) -> None:
         estimates = max(len(question.levels), 1) * self._layout.groups.size
-        for found, most, unit in ((len(question.levels), MAX_ANSWERS, "answers"), (estimates, MAX_ESTIMATES, "estimates")):
+        for found, most, unit in (
+            (len(question.levels), MAX_ANSWERS, "answers"),
+            (estimates, MAX_ESTIMATES, "estimates"),
+        ):
             if found > most:
                 message = f"The area model would have {found:,} {unit}; the limit is {most:,}."
                 hint = "Merge answers or groups, or declare a quantity numeric."

@@ -76,7 +76,9 @@ class Answers:
             names += [
                 part for level in self._tables["targets"]["level"] for part in (level, *level.split(":"))
             ]
-        if "area_cells" in self._tables and "area_estimates" in self._tables:  # The reference names the areas.
+        if (
+            "area_cells" in self._tables and "area_estimates" in self._tables
+        ):  # The reference names the areas.
             groups = self._tables["area_estimates"]["group"].unique()
             names += [part for group in groups for part in (group, *group.split(":"))]
         return set(map(key_of, names))

@@ -102,9 +102,7 @@ class PublicTables(Tables):
     @cached_property
     def _groups(self) -> Groups:
         in_probability = (self.private["respondents"]["source"] == PROBABILITY).to_numpy()
-        return Groups(
-            list(self._answers.groupings.values()), self._weights, in_probability, self.fewest
-        )
+        return Groups(list(self._answers.groupings.values()), self._weights, in_probability, self.fewest)
 
     def _withhold_figures(self, frame: pd.DataFrame, key: str) -> Flags:
         """Empties the frame's withheld cells, and returns the rows that must go altogether."""

@@ -45,7 +45,9 @@ def _ranking(study: Study, rows: pd.DataFrame, more: str, folded: bool) -> Listi
     notes = [f"Areas withheld: {gone:,}. {withheld_note(study)}"] if (gone := len(rows) - len(ranked)) else []
     ranked = ranked.assign(rank=np.arange(len(ranked)) + 1)
     if len(ranked) > MAX_ROWS:
-        notes.append(f"The {MAX_ROWS // 2} highest and lowest of {len(ranked):,} are shown; areas.csv has all.")
+        notes.append(
+            f"The {MAX_ROWS // 2} highest and lowest of {len(ranked):,} are shown; areas.csv has all."
+        )
         ranked = pd.concat([ranked.head(MAX_ROWS // 2), ranked.tail(MAX_ROWS // 2)])
     columns = [
         text(first["by"], "group"),
@@ -58,7 +60,9 @@ def _ranking(study: Study, rows: pd.DataFrame, more: str, folded: bool) -> Listi
     is_mean = absent(first["level"])
     title = f"{first['outcome']}: {'mean' if is_mean else first['level']}"
     chart = _chart(ranked, is_mean) if len(ranked) else None
-    return listing(ranked, columns, title=title, note=" ".join([*notes, more]).strip(), chart=chart, folded=folded)
+    return listing(
+        ranked, columns, title=title, note=" ".join([*notes, more]).strip(), chart=chart, folded=folded
+    )
 
 
 def _interval(row: Row) -> str:
@@ -75,7 +79,9 @@ def _chart(ranked: pd.DataFrame, is_mean: bool) -> Chart:
         axes.plot(figures["direct_estimate"], rows, "D", color=charts.GREY, markersize=6, zorder=2)
         # The direct intervals of the smallest areas would squeeze all else into a corner.
         axes.set_xlim(axes.get_xlim())
-        axes.hlines(rows, figures["direct_lower"], figures["direct_upper"], color=charts.BAND, linewidth=12, zorder=1)
+        axes.hlines(
+            rows, figures["direct_lower"], figures["direct_upper"], color=charts.BAND, linewidth=12, zorder=1
+        )
 
     legend = {"Model, with its interval": charts.BLUE, "Direct, from the weights": charts.GREY}
     return charts.row_chart(draw, len(ranked), "Mean" if is_mean else "Percent", width=300, legend=legend)
@@ -83,7 +89,9 @@ def _chart(ranked: pd.DataFrame, is_mean: bool) -> Chart:
 
 def _evidence(tables: Tables) -> Iterator[Block]:
     if len(quality := tables["area_quality"]):
-        ratio = column("Model's squared error over the direct estimates'", "value", lambda v: fixed(v, 2), "key")
+        ratio = column(
+            "Model's squared error over the direct estimates'", "value", lambda v: fixed(v, 2), "key"
+        )
         note = "By cross-validation; below 1, the model helps. The figure is rough unless the areas are many."
         yield listing(quality, [text("Outcome", "subject"), ratio], title="Does the model help?", note=note)
     if len(components := tables["area_components"]):

@@ -63,7 +63,9 @@ class Trial:
         else:
             record |= _diagnostics(tables) if "balance" in tables and "pseudo_weights" in tables else {}
             # An area model's rows come last, and so stand in place of the weights' own.
-            estimates = pd.concat([tables[name] for name in ("estimates", "area_estimates") if name in tables])
+            estimates = pd.concat(
+                [tables[name] for name in ("estimates", "area_estimates") if name in tables]
+            )
             record["values"] = aligned(estimates, self.scenario.keys).ravel()
         return record | {"seconds": sum(self.seconds.values())}
 

@@ -1,5 +1,6 @@
 """The validate stage's settings, with the sections that decide who is weighted."""
 
+from svyblend.study.areas import AreaColumns
 from svyblend.study.data import ValidateSettings
 from svyblend.study.nonresponse import NonresponseSection
 from svyblend.study.screen import ScreenRule
@@ -8,3 +9,4 @@ from svyblend.study.screen import ScreenRule
 class AdmissionSettings(ValidateSettings):
     screen: dict[str, ScreenRule] = {}
     nonresponse: NonresponseSection | None = None
+    areas: AreaColumns | None = None

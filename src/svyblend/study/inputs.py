@@ -9,13 +9,14 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from svyblend.core.tables import NONPROBABILITY, PROBABILITY, REFERENCE
+from svyblend.core.tables import AREA_PREDICTORS, NONPROBABILITY, PROBABILITY, REFERENCE
 
 FILE_KEYS = {
     PROBABILITY: (PROBABILITY, "file"),
     NONPROBABILITY: (NONPROBABILITY, "file"),
     "targets": ("rake", "targets"),
     REFERENCE: (REFERENCE, "file"),
+    AREA_PREDICTORS: ("areas", "predictors"),
 }
 """For each role that a file can have, the section and key that hold its path, or a list or table of paths."""
 

@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeInt, ValidationError, field_validator, mo
 from svyblend.core.settings import Settings
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.errors import InputError, Problem, raise_problems, suggest
+from svyblend.study.areas import AreaSection
 from svyblend.study.data import (
     Declaration,
     NonprobabilitySection,
@@ -95,6 +96,7 @@ class Study(Settings):
     pseudo_weights: PseudoWeightSettings = Field(default_factory=dict)
     composite: CompositeSettings = Field(default_factory=dict)
     estimates: EstimateSettings = EstimateSettings()
+    areas: AreaSection | None = None
     variance: VarianceSettings = VarianceSettings()
     checks: CheckSettings = CheckSettings()
     disclosure: DisclosureSettings = DisclosureSettings()
@@ -122,6 +124,13 @@ class Study(Settings):
         return self
 
     def _disagreements(self) -> Iterator[Problem]:
+        if self.areas and not self.outcomes:
+            yield _problem("[areas] has nothing to estimate.", "Declare the questions under [outcomes].")
+        for name in self.areas.outcomes if self.areas and self.outcomes else ():
+            if name not in self.outcomes:
+                yield _problem(
+                    f"areas.outcomes names {name!r}, which is no outcome.", suggest(name, self.outcomes)
+                )
         named = {
             "select.keep": self.select.keep,
             "pseudo_weights.variable_weights": getattr(self.pseudo_weights, "variable_weights", ()),

@@ -9,7 +9,14 @@ from pydantic import Field, NonNegativeFloat, model_validator
 from svyblend.core.settings import Settings
 from svyblend.core.tables import definition
 
-MEASURE_TABLES = ("quality", "estimate_quality", "screening_quality", "response_quality", "data_quality")
+MEASURE_TABLES = (
+    "quality",
+    "estimate_quality",
+    "screening_quality",
+    "response_quality",
+    "data_quality",
+    "area_quality",
+)
 Status = Literal["passed", "warning", "waived", "failed"]
 
 
@@ -97,6 +104,11 @@ class SmallBaseWeight(Threshold):
     stop: NonNegativeFloat | Literal[False] = False
 
 
+class AreaError(Threshold):
+    warn: NonNegativeFloat | Literal[False] = 0.9
+    stop: NonNegativeFloat | Literal[False] = False
+
+
 class CheckSettings(Settings):
     """Each threshold is a table such as `design_effect = { warn = 3, stop = 10 }`."""
 
@@ -124,9 +136,12 @@ class CheckSettings(Settings):
     """The largest factor for eligibility and nonresponse together, over the median one."""
     departure: Departure = Departure()
     """How far the blend is from the probability sample, as a z score adjusted for the number of outcomes."""
+    area_error: AreaError = AreaError()
+    """The area model's cross-validated squared error, over that of the direct estimates."""
 
 
 ADVICE = {
+    "area_error": "The model does hardly better than the direct estimates. Publish those, or add predictors.",
     "design_effect": "Set a cap, or merge small levels.",
     "extreme_weight": "Set a cap, or look at the heaviest respondent with `svyblend trace`.",
     "balance": "Try the method auto, or see the table balance.",

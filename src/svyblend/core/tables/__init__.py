@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 PROBABILITY = "probability"
 NONPROBABILITY = "nonprobability"
 REFERENCE = "reference"
+AREA_PREDICTORS = "area_predictors"
 ROW_KEY = ("source", "id")
 
 

@@ -65,7 +65,9 @@ def estimate_areas(
         return AreaEstimates(columns, population, [], np.nan)
 
     centre, scale = (answers.mean(), answers.std()) if kind == "numeric" else (0.0, 1.0)
-    levels, values = (np.zeros(1, int), (answers - centre) / scale) if kind == "numeric" else _ranked(answers, kind)
+    levels, values = (
+        (np.zeros(1, int), (answers - centre) / scale) if kind == "numeric" else _ranked(answers, kind)
+    )
     count = int(np.clip(MAX_DRAWN_VALUES / np.prod(shape), MIN_DRAWS, DRAWS))
     folds, weights = Folds.of(layout, generator), likelihood_weights(layout)
     drawn, refitted, components = [], [], []
@@ -98,7 +100,9 @@ def _ranked(answers: Floats, kind: Kind) -> tuple[Ints, Ints]:
 
     Unordered levels go from the commonest down, so that their names change nothing.
     """
-    levels, first, places, counts = np.unique(answers, return_index=True, return_inverse=True, return_counts=True)
+    levels, first, places, counts = np.unique(
+        answers, return_index=True, return_inverse=True, return_counts=True
+    )
     order = np.lexsort([first, -counts]) if kind == "nominal" else np.arange(len(levels))
     return levels[order].astype(int), np.argsort(order)[places]
 

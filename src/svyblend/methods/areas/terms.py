@@ -57,7 +57,9 @@ def model_terms(layout: Layout, ordered: bool) -> list[Term]:
     others = [factor for factor in layout.by if factor is not areas]
     factors = [*others, *layout.variables]
     levels = [Block(factor.codes, factor.size) for factor in factors]
-    predictors = {name: _standardised(values) for name, values in (layout.predictors | _make_up(layout)).items()}
+    predictors = {
+        name: _standardised(values) for name, values in (layout.predictors | _make_up(layout)).items()
+    }
     terms = [Term("(intercept)", [intercept(units)], FIXED, by_step=ordered)]
     terms += [Term(factor.name, [block], VARIABLE) for factor, block in zip(factors, levels, strict=True)]
     terms += [Term(name, [], SLOPES, slopes=(areas.name, values)) for name, values in predictors.items()]

@@ -30,11 +30,15 @@ def predictor_table(tables: Tables, areas: Column, decimal: str | None, findings
         key = file.require(areas.name, "column that names the areas")
         if key is not None and (order := _row_of_each_area(file, key, areas)) is not None:
             file.rows = file.rows[order]
-            found = [each for place in range(len(file.names)) if place != key for each in _numbers(file, place)]
+            found = [
+                each for place in range(len(file.names)) if place != key for each in _numbers(file, place)
+            ]
             if not 0 < len(found) <= MAX_PREDICTORS:
                 message = f"It has {len(found)} predictors that differ between the areas."
                 findings.problem("predictors", message, f"Give 1 to {MAX_PREDICTORS}.", AREA_PREDICTORS)
-            rows = [(*names, *pair) for *names, values in found for pair in zip(areas.levels, values, strict=True)]
+            rows = [
+                (*names, *pair) for *names, values in found for pair in zip(areas.levels, values, strict=True)
+            ]
     return frame_of(rows, {"predictor": str, "category": str, "area": str, "value": float})
 
 

@@ -23,61 +23,62 @@ MAX_VARIABLE_LEVELS = 100
 MAX_UNMATCHED_SHARE = 0.02
 
 
-def area_tables(
-    tables: Tables, variables: Variables, settings: AreaColumns, margins: Iterable[str], keys: dict[str, Any]
-) -> Outputs:
-    """None once a problem has been found. `keys` are the respondents' sources and ids."""
-    reader = _Reader(tables, variables, settings)
-    by = [reader.area_column(name) for name in settings.by]
-    if variables.findings.problems:
-        return {}
-    columns = [*by, *reader.model_variables(by, margins)]
-    areas = max(by, key=lambda each: len(each.levels))
-    predictors = predictor_table(tables, areas, settings.decimal, variables.findings)
-    if variables.findings.problems:
-        return {}
-    answers = {each.name: categorical(reader.answers(each), each.levels) for each in columns}
-    sources = {sample.source: place for place, sample in enumerate(variables.samples)}
-    outputs = {
-        "area_variables": pd.DataFrame(keys | answers, copy=False),
-        "area_variable_levels": level_frame(columns, sources),
-        "area_predictors": predictors,
-    }
-    if reader.reference:
-        cells = reader.reference.cells(columns)
-        levels = {each.name: categorical(each.parts[-1][cells.examples], each.levels) for each in columns}
-        outputs["area_cells"] = pd.DataFrame({"cell_total": cells.totals} | levels, copy=False)
-    return outputs
+class AreaVariables:
+    """What is wrong with them goes into the findings of `variables`."""
 
-
-class _Reader:
-    def __init__(self, tables: Tables, variables: Variables, settings: AreaColumns) -> None:
+    def __init__(
+        self, tables: Tables, variables: Variables, settings: AreaColumns, margins: Iterable[str]
+    ) -> None:
         self.variables, self.settings, self.findings = variables, settings, variables.findings
         section = variables.settings.reference if settings.population == REFERENCE else None
         self.reference = section and Reference(tables, section, variables)
+        by = [self._area_column(name) for name in settings.by]
+        if not self.findings.problems:
+            self.columns = [*by, *self._model_variables(by, margins)]
+            areas = max(by, key=lambda each: len(each.levels))
+            self.predictors = predictor_table(tables, areas, settings.decimal, self.findings)
 
-    def answers(self, column: Column) -> np.ndarray:
+    def tables(self, keys: dict[str, Any]) -> Outputs:
+        """`keys` are the respondents' sources and ids."""
+        answers = {each.name: categorical(self._answers(each), each.levels) for each in self.columns}
+        sources = {sample.source: place for place, sample in enumerate(self.variables.samples)}
+        outputs = {
+            "area_variables": pd.DataFrame(keys | answers, copy=False),
+            "area_variable_levels": level_frame(self.columns, sources),
+            "area_predictors": self.predictors,
+        }
+        if self.reference:
+            cells = self.reference.cells(self.columns)
+            levels = {
+                each.name: categorical(each.parts[-1][cells.examples], each.levels) for each in self.columns
+            }
+            outputs["area_cells"] = pd.DataFrame({"cell_total": cells.totals} | levels, copy=False)
+        return outputs
+
+    def _answers(self, column: Column) -> np.ndarray:
         return np.concatenate(column.parts[: len(self.variables.samples)])
 
-    def area_column(self, name: str) -> Column:
+    def _area_column(self, name: str) -> Column:
         column = replace(self._column(name, levelled=True), name=name)
         if self.reference and column.sound and not self.findings.problems:
             stray = self._sizes(column)[0] * (self._sizes(column)[1] == 0)
             if stray.any():
-                message = f"The reference has nobody in {np.count_nonzero(stray):,} of the respondents' areas."
+                message = (
+                    f"The reference has nobody in {np.count_nonzero(stray):,} of the respondents' areas."
+                )
                 hint = f"Give an area one name everywhere with [prepare.{name}] recode, or list it under missing."
                 examples = np.array(column.levels, object)[stray > 0]
                 self.findings.problem("area-unknown", message, hint, REFERENCE, name, stray.sum(), examples)
         return column
 
-    def model_variables(self, by: list[Column], margins: Iterable[str]) -> list[Column]:
+    def _model_variables(self, by: list[Column], margins: Iterable[str]) -> list[Column]:
         """Without a reference, only a variable that the areas imply can be poststratified, as a region is."""
         named, reference = self.settings.variables, self.reference
         usual = [*self.variables.settings.covariates, *(part for name in margins for part in name.split(":"))]
         names = {name_key(name): name for name in (usual if named is None else named)}
         for column in by:
             names.pop(name_key(column.name), None)
-        groups = collapse([*map(self.answers, by)], len(self.answers(by[0])))[0]
+        groups = collapse([*map(self._answers, by)], len(self._answers(by[0])))[0]
         found = []
         for name in names.values():
             if named is None and reference and not reference.has(name):
@@ -85,7 +86,7 @@ class _Reader:
             column = self._banded(self._column(name))
             if len(column.levels) > MAX_VARIABLE_LEVELS:
                 reason = f"It has over {MAX_VARIABLE_LEVELS} levels.", "Recode it into fewer."
-            elif not reference and not _implies(groups, self.answers(column)):
+            elif not reference and not _implies(groups, self._answers(column)):
                 reason = "Only a reference can say how it is spread within each area.", "Add [reference]."
             else:
                 found.append(self._alike_in_reference(column) if reference and column.sound else column)
@@ -108,7 +109,7 @@ class _Reader:
     def _banded(self, column: Column) -> Column:
         if column.kind != "numeric":
             return column
-        values = self.answers(column)
+        values = self._answers(column)
         known = values[~np.isnan(values)] if column.sound else np.zeros(1)
         edges = np.unique(np.quantile(known, np.arange(1, BANDS) / BANDS, method="lower"))
         parts = [np.where(np.isnan(part), -1, np.searchsorted(edges, part)) for part in column.parts]
@@ -119,14 +120,16 @@ class _Reader:
         assert self.reference is not None
         size = len(column.levels) + 1
         return (
-            np.bincount(self.answers(column) + 1, minlength=size)[1:],
+            np.bincount(self._answers(column) + 1, minlength=size)[1:],
             np.bincount(column.parts[-1] + 1, self.reference.weights, size)[1:],
         )
 
     def _alike_in_reference(self, column: Column) -> Column:
         sizes = self._sizes(column)
         own = [mine * (theirs == 0) for mine, theirs in (sizes, sizes[::-1])]
-        if all(part.sum() > MAX_UNMATCHED_SHARE * whole.sum() for part, whole in zip(own, sizes, strict=True)):
+        if all(
+            part.sum() > MAX_UNMATCHED_SHARE * whole.sum() for part, whole in zip(own, sizes, strict=True)
+        ):
             message = "The samples and the reference each have levels that the other lacks."
             hint = f"Match them with [prepare.{column.name}] recode, or leave it out of [areas] variables."
             examples = np.array(column.levels, object)[own[0] + own[1] > 0]

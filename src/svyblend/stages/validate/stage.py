@@ -13,6 +13,7 @@ from svyblend.errors import raise_problems
 from svyblend.methods.arrays import Floats, Ints
 from svyblend.readers.cells import name_key
 from svyblend.stages.validate.admission import Admission
+from svyblend.stages.validate.areas import AreaVariables
 from svyblend.stages.validate.design import base_weights, design_column, vendor_column
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.frames import categorical, frame_of, level_frame, text, typed
@@ -60,6 +61,7 @@ class Validate(Stage[AdmissionSettings]):
         margins = [raking.name for raking in population.rakings]
         questions = Questions(variables, roles["covariate"], roles["outcome"], margins, start)
         roles["question"] = questions.columns
+        areas = settings.areas and AreaVariables(tables, variables, settings.areas, margins)
         variables.refuse_unused_rules()
         raise_problems(findings.distinct_problems())
 
@@ -73,6 +75,7 @@ class Validate(Stage[AdmissionSettings]):
             population.tables | admission.tables() | questions.tables(),
             {sample.source: place for place, sample in enumerate(samples)},
         )
+        outputs |= areas.tables(keys) if areas else {}
         for role, columns in roles.items():
             keyed[f"{role}s"] = {
                 column.name: typed(column, np.concatenate(column.parts)) for column in columns

@@ -5,7 +5,13 @@ import numpy as np
 from svyblend.core.tables.cells import Cells
 from svyblend.core.tables.columns import ANSWER, COUNT, NON_NEGATIVE, NUMBER, POSITIVE, TEXT
 from svyblend.core.tables.families.diagnostics import MEASURES
-from svyblend.core.tables.families.estimates import IN_INTERVAL, INTERVAL, KNOWN_OUTCOME, OUTCOME, shares_within
+from svyblend.core.tables.families.estimates import (
+    IN_INTERVAL,
+    INTERVAL,
+    KNOWN_OUTCOME,
+    OUTCOME,
+    shares_within,
+)
 from svyblend.core.tables.families.validated import variable_tables
 from svyblend.core.tables.relations import Relation, close, ordered
 from svyblend.core.tables.table import More, Table
