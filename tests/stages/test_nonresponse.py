@@ -169,3 +169,17 @@ def test_the_statement_has_the_rate_and_the_report_no_small_class(drawn, way):
     rate = result.tables["response_rates"].set_index("rate").loc["RR4", "unweighted"]
     assert f"The response rate was {100 * rate:.1f}% (AAPOR RR4" in page
     assert "Lighthouse" not in page and "response_rate" not in page
+
+
+def test_nonrespondents_cannot_be_dropped_for_want_of_a_weight(drawn):
+    keys = study(probability={"bad_weights": "drop"})
+    [problem] = refusal(drawn.assign(weight=drawn["weight"].where(drawn["hours"].notna())), keys)
+    assert problem.code == "bad-weight" and "nonrespondents" in problem.message
+    result = weigh(drawn.assign(weight=drawn["weight"].mask(drawn["id"] == 2)), None, keys)
+    assert len(result.weights) == len(drawn) - 1
+
+
+def test_a_fault_of_the_frame_and_one_of_the_answers_come_together(drawn):
+    drawn["hours"] = drawn["hours"].astype("str").mask(drawn["id"] == 1, "many")
+    found = refusal(drawn, study({"classes": ["sex"]}))
+    assert {problem.code for problem in found} == {"not-a-number", "nonresponse-unadjustable"}

@@ -181,3 +181,15 @@ def test_the_export_keeps_the_excluded_with_their_own_answers(opt_in, tmp_path, 
     np.testing.assert_allclose(data["replicate_3"], result.replicate_weights["replicate_3"])
     [row] = data[(data["source"] == "nonprobability") & (data["id"].astype(int) == 1)].to_dict("records")
     assert (row["excluded"], row["sex"], row["age"]) == ("attention", "Robot", opt_in["age"][0])
+
+
+def test_a_condition_that_lists_people_is_not_printed(opt_in):
+    prepare = {"generation": {"column": "age", "bands": {"Young": 0, "Old": 80}}}
+    rules = {
+        "known": {"where": "email in ['p7@example.org', 'p8@example.org']"},
+        "old": {"where": "generation == 'Old'"},
+    }
+    result = weigh(samples()[0], opt_in, screened(rules, prepare=prepare))
+    page = render_run_report(result.study, result.tables, {})
+    assert "example.org" not in page and "by a condition on email" in page
+    assert "for whom generation ==" in page and "With everyone" in page

@@ -34,7 +34,10 @@ def trace_respondent(run: Run, respondent: str, source: str | None = None) -> li
         message = (
             f"Run {run.id} has no respondent with that id{f' in the {source} sample' if source else ''}."
         )
-        raise InputError(Problem("id-unknown", message, "Give the id as the data file has it."))
+        hint = "Give the id as the data file has it."
+        if (run.manifest.study.get("probability") or {}).get("bad_weights") == "drop":
+            hint += " A row whose base weight is empty, zero or negative was dropped, by bad_weights."
+        raise InputError(Problem("id-unknown", message, hint))
     return traces
 
 

@@ -1,7 +1,9 @@
 """Nonresponse and screening in words, for the methods statement and the terminal."""
 
+import re
 from collections.abc import Iterator
 
+from svyblend.analysis.conditions import Condition
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.disclosure.public import PublicTables
@@ -10,6 +12,7 @@ from svyblend.study.nonresponse import ResponseAdjustment
 from svyblend.study.schema import Study
 
 SAMPLES = {PROBABILITY: "probability", NONPROBABILITY: "opt-in"}
+_CONSTANT = re.compile(r"""\b\d[\d.]*|['"\u2018“][^'"’”]*['"’”]""")
 
 
 def response_rate_sentences(tables: Tables) -> Iterator[str]:
@@ -58,4 +61,15 @@ def screening_sentences(study: Study, tables: Tables) -> Iterator[str]:
         return
     counts = PublicTables(study, tables).private["screening"]
     for (source, name), lost in counts.groupby(["source", "rule"], sort=False)["excluded"].sum().items():
-        yield f"Screening excluded {counted(lost, f'{SAMPLES[source]} respondent')} {study.screen[name].describe()}."
+        yield f"Screening excluded {counted(lost, f'{SAMPLES[source]} respondent')} {whom(study, tables, name)}."
+
+
+def whom(study: Study, tables: Tables, name: str) -> str:
+    """The rule in words. A condition that lists single people, as by id or address, shows only its columns."""
+    rule, public = study.screen[name], PublicTables(study, tables)
+    if rule.where:
+        counts = public.private["screening"]
+        flagged = counts.loc[counts["rule"] == name, "flagged"].sum()
+        if flagged < public.fewest * len(_CONSTANT.findall(rule.where)):
+            return f"by a condition on {series(Condition(rule.where).names)}"
+    return rule.describe()

@@ -10,7 +10,7 @@ from svyblend.disclosure.public import PublicTables
 from svyblend.disclosure.suppression import withheld_counts
 from svyblend.report.blocks import Block, Column, Paragraph, Section, column, listing, text
 from svyblend.report.estimates import OUTCOME, in_units
-from svyblend.report.exclusion_sentences import SAMPLES
+from svyblend.report.exclusion_sentences import SAMPLES, whom
 from svyblend.report.formats import count, fixed, percent, plain, quoted
 from svyblend.study.schema import Study
 
@@ -117,7 +117,7 @@ def screening_section(study: Study, tables: Tables) -> Section | None:
     note = "A respondent whom several rules flag is excluded under the first."
     blocks = [listing(counts, columns, note=note), *_effect_blocks(study, tables)]
     lead = " ".join(
-        f"{quoted(name)} excludes respondents {rule.describe()}." for name, rule in study.screen.items()
+        f"{quoted(name)} excludes respondents {whom(study, tables, name)}." for name in study.screen
     )
     return Section("Screening", lead, blocks)
 

@@ -162,6 +162,7 @@ def _weighting(study: Study, tables: Tables) -> Iterator[str]:
 
 def _raking(study: Study, tables: Tables) -> Iterator[str]:
     whose = "The probability sample's base weights" if study.probability else "The opt-in sample's weights"
+    whose = "These weights" if study.nonresponse else whose
     if "margin_fit" in tables and len(fit := tables["margin_fit"]):
         margins = series(fit["margin"].unique(), 30)
         yield f"{whose} were {CALIBRATIONS[study.rake.distance]} to population totals for {margins}."
@@ -216,7 +217,8 @@ def _precision(study: Study, tables: Tables) -> Iterator[str]:
     yield (
         f"Standard errors come from {counted(len(scales), 'replicate')} "
         f"{kind.get(study.variance.method, 'from the bootstrap')}, which resample "
-        f"{'both samples' if is_blend(study) else 'the sample'} and repeat the weighting"
+        f"{'both samples' if is_blend(study) else 'the sample'}"
+        f"{', nonrespondents included,' * bool(study.nonresponse)} and repeat the weighting"
         f"{', with any matches and tuning held fixed' * has_pseudo_weights(study)}. They include the design "
         f"effect of weighting{' and of clustering' if study.probability and study.probability.psu else ''}. "
         f"Intervals are at the {100 * study.estimates.confidence:g}% level, "

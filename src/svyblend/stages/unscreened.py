@@ -22,6 +22,7 @@ class Unscreened(Stage[UnscreenedSettings]):
 
     def __init__(self, stages: Sequence[Stage], study_seed: int) -> None:
         """`stages` are those of the study without its rules and its replicates."""
+        stages[0].settings = stages[0].settings.model_copy(update={"unscreened": True})
         settings = UnscreenedSettings.model_construct(stages={stage.name: stage.settings for stage in stages})
         super().__init__(settings, study_seed)
         self._stages = stages
@@ -32,7 +33,7 @@ class Unscreened(Stage[UnscreenedSettings]):
             made = {name: tables[name] for name in tables if name.startswith("raw_")}
             try:
                 for stage in self._stages:
-                    made |= stage.run(made)
+                    made |= {} if "estimates" in made else stage.run(made)
                 estimates = made["estimates"]
             except SvyblendError:
                 pass  # The excluded rows may hold what no study can weight. The report then says so.

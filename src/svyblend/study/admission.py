@@ -10,3 +10,5 @@ class AdmissionSettings(ValidateSettings):
     screen: dict[str, ScreenRule] = {}
     nonresponse: NonresponseSection | None = None
     areas: AreaColumns | None = None
+    unscreened: bool = False
+    """Whether the study's rules have been left out, so that `[prepare]` may hold variables that only they use."""

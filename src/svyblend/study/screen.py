@@ -65,9 +65,9 @@ class ScreenRule(Settings):
             return f"for whom {self.where}"
         if self.speed:
             limit = f"{self.below:g}" if self.below else f"{self.below_median:g} times the median"
-            return f"whose {self.speed} is below {limit}"
+            return f"with {self.speed} below {limit}"
         if self.straight_lining:
             return f"who gave one answer throughout {', '.join(self.straight_lining)}"
         if self.repeated:
-            return f"whose {' and '.join(self.repeated)} repeats another's"
+            return f"who repeat another's {' and '.join(self.repeated)}"
         return f"who share at least {100 * (self.near_copies or 0):g}% of their answers with another"

@@ -77,7 +77,7 @@ def print_trace(trace: Mapping[str, Any]) -> None:
         ["Step", "Factor", "Weight"], rows, title=f"Respondent {trace['id']} of the {trace['source']} sample"
     )
     if "excluded" in trace:
-        say(f"It has no weight, being excluded as {trace['excluded']!r}: {trace['reason']}.")
+        say(f"It has no weight. {trace['reason']}.")
         return
     say(
         f"This is {fixed(trace['times_mean'])} times the mean weight and {percent(trace['population_share'], 3)} "

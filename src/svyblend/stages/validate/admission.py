@@ -35,15 +35,18 @@ class Admission:
             self.drawn = Drawn(samples[0], settings, seed)
             kinds = self.drawn.dispositions
             gone = (kinds < 0) | ~np.isin(DISPOSITIONS, RESPONDENTS)[kinds]
-            words = {"rule": DISPOSITIONS, "reason": tuple(TITLES.values())}
+            reasons = [f"Its disposition is: {title.lower()}" for title in TITLES.values()]
+            words = {"rule": DISPOSITIONS, "reason": reasons}
             why = {column: _texts(kinds[gone], names) for column, names in words.items()}
             self._exclude(samples[0], gone, vendor=_texts(np.full(gone.sum(), -1), ()), **why)
         if settings.screen and all(map(len, samples)):
             self._screen(samples, settings, seed)
+        self._findings.read.update(settings.prepare if settings.unscreened else ())
+        self._sound = not self._findings.problems
 
     def adjusted_weights(self) -> Floats | None:
         """The respondents' weights after nonresponse, whose sum estimates the eligible population."""
-        if not self.drawn or self._findings.problems:
+        if not (self.drawn and self._sound):
             return None
         try:
             return self.drawn.adjusted_weights()
@@ -84,6 +87,8 @@ class Admission:
                             sample, vendors[index][0], gone[index]
                         )
                         gone[index] = gone[index] | verdict.flagged
+                        if not (self.drawn and sample.source == PROBABILITY):
+                            screen.settle_repeated_ids(sample)
                 screen.refuse_misspelt_answers()
             except InputError as error:
                 self._findings.problems |= dict.fromkeys(error.problems)
@@ -103,7 +108,8 @@ class Admission:
 
         for screen, verdict in verdicts.items():
             first = verdict.flagged & ~gone
-            rules[first], reasons[first] = screen.name, f"Among respondents {screen.rule.describe()}"
+            rules[first] = screen.name
+            reasons[first] = f"The rule {screen.name!r} excludes respondents {screen.rule.describe()}"
             if verdict.originals is not None:
                 others = sample.ids.take(verdict.originals[first]).to_numpy(zero_copy_only=False)
                 reasons[first] += " (id " + others + ")"

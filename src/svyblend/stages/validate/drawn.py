@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svyblend.core.dispositions import DISPOSITIONS
+from svyblend.core.dispositions import DISPOSITIONS, NONRESPONDENTS, UNKNOWN
 from svyblend.core.stage import Outputs
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
-from svyblend.methods.arrays import Floats, Ints
+from svyblend.methods.arrays import Flags, Floats, Ints
 from svyblend.stages.nonresponse import Adjuster
 from svyblend.stages.validate.design import base_weights, design_column
 from svyblend.stages.validate.dispositions import read_dispositions
@@ -18,14 +18,19 @@ from svyblend.stages.validate.sample import Sample
 from svyblend.stages.validate.variables import Variables
 from svyblend.study.admission import AdmissionSettings
 
+MAX_DROPPED_SHARE = 0.05
+
 
 class Drawn:
     def __init__(self, sample: Sample, settings: AdmissionSettings, seed: int) -> None:
         columns, section = settings.probability, settings.nonresponse
         assert columns and section
         self._section = section
+        listed, rows = read_dispositions(sample, section), sample.rows
         self._weights = base_weights(sample, columns)
-        self.dispositions = read_dispositions(sample, section)
+        self.dispositions = (
+            listed if len(rows) == len(sample) else _of_those_left(sample, listed, np.isin(rows, sample.rows))
+        )
         self._keys = {
             "source": categorical(np.zeros(len(sample), np.int8), (PROBABILITY, NONPROBABILITY)),
             "id": text(sample.ids),
@@ -63,6 +68,18 @@ class Drawn:
             **({"drawn_replicates": self._replicates} if self._replicates else {}),
         }
         return {name: pd.DataFrame(self._keys | columns, copy=False) for name, columns in tables.items()}
+
+
+def _of_those_left(sample: Sample, dispositions: Ints, left: Flags) -> Ints:
+    """After `bad_weights = "drop"`, which must not take away the very cases that are to be adjusted for."""
+    lost = np.isin(DISPOSITIONS, [*NONRESPONDENTS, UNKNOWN])[dispositions]
+    if (dropped := (lost & ~left).sum()) > MAX_DROPPED_SHARE * lost.sum():
+        message, hint = (
+            "Many nonrespondents have no base weight.",
+            "Give everyone drawn the base weight of the design.",
+        )
+        sample.findings.problem("bad-weight", message, hint, sample.source, count=dropped)
+    return dispositions[left]
 
 
 def _frame_variable(name: str, sample: Sample, variables: Variables) -> Any:

@@ -112,8 +112,9 @@ class ScreenColumns:
         design = [getattr(sample.settings, key, None) for key in ("id", "weight", "strata", "psu", "vendor")]
         skipped = {sample.find(name) for name in design if name}
         found = []
-        for place in set(range(len(sample.names))) - skipped:
-            codes = self.codes(sample, place)
+        for place in sorted(set(range(len(sample.names))) - skipped):
+            with sample.findings.set_aside():
+                codes = self.codes(sample, place)
             if 1 < np.count_nonzero(np.bincount(codes + 1)[1:]) <= MAX_CLOSED_ANSWERS:
                 found.append(codes)
         return found

@@ -63,6 +63,16 @@ class Screen:
         ]
         return Flagged(screened, sample.joined(parts))
 
+    def settle_repeated_ids(self, sample: Sample) -> None:
+        """A file may repeat an id if this rule excludes the repeats."""
+        if self._is_on_id(sample):
+            sample.findings.withdraw(
+                "id-repeated", {file.input_name for file in sample.files if file in self._files}
+            )
+
+    def _is_on_id(self, sample: Sample) -> bool:
+        return _places(sample, *self.rule.repeated) == [sample.find(sample.settings.id)]
+
     def refuse_misspelt_answers(self) -> None:
         """An answer that nobody gave is fine, since a wave may have no failures, unless it is nearly another."""
         answers = {key: None for operand in self._operands for key in operand.places}
@@ -154,13 +164,9 @@ class Screen:
     def _repeated(self, sample: Sample, rows: Ints) -> Ints:
         places = _places(sample, *self.rule.repeated)
         codes = [self._columns.codes(sample, place)[rows] for place in places]
-        if places == [sample.find(sample.settings.id)]:
-            # Each file's ids are its own. Those that it repeats are now dealt with.
+        if self._is_on_id(sample):  # Each file's ids are its own.
             codes.append(
                 sample.joined([np.full(len(file), at) for at, file in enumerate(sample.files)])[rows]
-            )
-            sample.findings.withdraw(
-                "id-repeated", {file.input_name for file in sample.files if file in self._files}
             )
         _, first, keys = np.unique(cells(codes, len(rows)), return_index=True, return_inverse=True)
         return np.where((first[keys] < np.arange(len(rows))) & (np.min(codes, axis=0) >= 0), first[keys], -1)
@@ -168,7 +174,7 @@ class Screen:
     def _copied(self, sample: Sample, rows: Ints) -> Ints:
         named = [self._columns.codes(sample, place) for place in _places(sample, *self.rule.columns)]
         questions, share = named or self._columns.closed_questions(sample), self.rule.near_copies or 1
-        hint = "Name more columns, raise the share, or screen on a key with repeated."
+        hint = "Name more columns, raise the share, or leave that sample out with only."
         if len(questions) < MIN_ANSWERS:
             message = f"The {sample.source} sample has {len(questions)} questions to compare, and needs {MIN_ANSWERS}."
             raise self._error(message, hint)
