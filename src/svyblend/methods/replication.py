@@ -131,24 +131,18 @@ class Jackknife(Replication):
 class Supplied(Replication):
     """The first design's own factors, beside factors for the other rows whose variance fits the same scales.
 
-    Those take two values, and follow the other rows' `labels` as the bootstrap's do.
+    Those take two values, and follow the other rows' `labels` as the bootstrap's do. Each replicate carries an
+    equal part of their variance, whatever its scale.
     """
 
     def __init__(
-        self,
-        factors: Floats,
-        scales: Floats,
-        others: Sequence[Clusters],
-        seed: int,
-        labels: Ints | None = None,
+        self, factors: Floats, scales: Floats, degrees_of_freedom: int, labels: Ints, seed: int
     ) -> None:
-        self._factors, self.scales, self._seed = factors, scales, seed
-        rows = sum(len(design.psus) for design in others)
-        self._labels = np.arange(rows, dtype=np.uint64) if labels is None else labels
-        self.degrees_of_freedom = len(scales) - 1
+        self._factors, self.scales, self._labels, self._seed = factors, scales, labels, seed
+        self.degrees_of_freedom = degrees_of_freedom
 
     def factors(self, replicate: int) -> Floats:
-        variance = 1 / self.scales.sum()
+        variance = 1 / (len(self.scales) * self.scales[replicate])
         drop = min(np.sqrt(variance), MAX_DROP)
         raised = uniform_by_label(self._labels, self._seed, replicate) < drop**2 / (drop**2 + variance)
         return np.concatenate([self._factors[:, replicate], np.where(raised, 1 + variance / drop, 1 - drop)])

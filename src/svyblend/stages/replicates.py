@@ -94,14 +94,12 @@ class Replicates(ChunkedStage[ReplicateSettings]):
         tables = drawn.as_drawn(tables)
         variance, samples = self.settings.variance, list(Samples.of(tables))
         if variance.method == "supplied":
-            factors, scales, freedom = supplied_design(tables, variance)
-            supplied = Supplied(factors, scales, [sample.clusters() for sample in samples[1:]], self.seed)
-            supplied.degrees_of_freedom = freedom
-            return supplied
+            return Supplied(*supplied_design(tables, variance), Samples.of(tables).opt_in.labels(), self.seed)
         designs = [sample.clusters(variance.single_psu) for sample in samples]
         if variance.method == "jackknife":
             return Jackknife(designs, self.seed)
-        return Bootstrap(designs, variance.replicates, self.seed)
+        labels = np.concatenate([sample.labels() for sample in samples])
+        return Bootstrap(designs, variance.replicates, self.seed, labels)
 
     def weigher(self, tables: Tables) -> Callable[..., Weights]:
         """All the repeated stages, as one function of a replicate's factors and number."""
