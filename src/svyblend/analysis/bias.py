@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from svyblend.analysis.engine import WEIGHTINGS
 from svyblend.core.stage import Tables
 from svyblend.methods.arrays import Flags, Ints
 
@@ -29,3 +30,9 @@ def bias_marks(tables: Tables, names: Sequence[str], samples: Ints, checked: Fla
         samples.clip(0), [np.where(is_protected & checked, 1, 3), 0, np.where(is_allowed, 2, 3)]
     )
     return np.array(BIAS_MARKS, object)[places]
+
+
+def joint_bias(tables: Tables, names: Sequence[str], sample: str) -> str:
+    """The worst of these questions' marks under one weighting."""
+    samples = np.full((len(names), 1), WEIGHTINGS.index(sample))
+    return max(bias_marks(tables, names, samples, np.array(True)).ravel(), key=BIAS_MARKS.index)

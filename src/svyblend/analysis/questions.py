@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from svyblend.core.variables import Variable
-from svyblend.methods.arrays import Flags, Floats, Ints
+from svyblend.methods.arrays import Flags, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,11 +17,13 @@ class Question:
     values: np.ndarray
     """Places among the levels with -1 for no answer or, without levels, numbers with NaN."""
     levels: tuple[str, ...] = ()
+    ordered: bool = False
+    """Whether the levels are a scale, from its low end."""
 
     @classmethod
     def of(cls, variable: Variable) -> "Question":
         numeric = variable.kind == "numeric"
-        return cls(variable.name, variable.numbers() if numeric else variable.codes(), variable.levels)
+        return cls(variable.name, variable.numbers() if numeric else variable.codes(), variable.levels, variable.kind == "ordinal")
 
     @property
     def answered(self) -> Flags:
@@ -31,9 +33,19 @@ class Question:
         """As if only these rows had been asked."""
         return replace(self, values=np.where(kept, self.values, -1 if self.levels else np.nan))
 
-    def as_number(self, numbers: Floats) -> "Question":
-        """A number of each row's that is made from this question, and shares its gaps."""
-        return Question(self.name, np.where(self.answered, numbers, np.nan))
+    def with_levels(self, levels: Sequence[str], places: Sequence[int]) -> "Question":
+        """`places` has each old level's place among the new ones, or -1 to make it no answer."""
+        return replace(self, values=np.array([*places, -1], np.int32)[self.values], levels=tuple(levels))
+
+    def scored(self, scores: Sequence[float]) -> "Question":
+        """As a number, given each level's."""
+        return Question(self.name, np.array([*scores, np.nan], float)[self.values])
+
+    def crossed(self, other: "Question") -> "Question":
+        """Each of these levels with each of the other's, named as crossed margins are."""
+        cells = self.values.astype(np.int32) * len(other.levels) + other.values
+        levels = tuple(f"{outer}:{inner}" for outer in self.levels for inner in other.levels)
+        return Question(f"{self.name}:{other.name}", np.where(self.answered & other.answered, cells, -1), levels)
 
 
 class Banner:
