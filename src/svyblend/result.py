@@ -1,38 +1,244 @@
-"""What a weighting run gives."""
+"""What a weighting run gives, and the analyses that start from it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from svyblend.analysis.engine import BOTH, Engine
+from svyblend.analysis.estimates import as_table, estimate_rows
+from svyblend.analysis.functions import Replicated, replicated
+from svyblend.analysis.means import Means
+from svyblend.analysis.relations import correlations, ratios
 from svyblend.core.exclusions import Everyone
 from svyblend.core.replicate_tables import joined_replicates
 from svyblend.core.stage import Tables
+from svyblend.errors import with_examples
+from svyblend.export.own_data import own_data
+from svyblend.methods.arrays import Ints
+from svyblend.recipe import build_recipe
+from svyblend.stages.questionnaire import Questionnaire
 from svyblend.study.schema import Study
 
+if TYPE_CHECKING:
+    from svyblend.analysis.regression import Model
 
-@dataclass(frozen=True, repr=False)
+Names = str | Sequence[str]
+File = str | PathLike[str]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class Result:
+    """Frozen weights with their replicates, from `weight` or `open`. No analysis changes them.
+
+    The analyses take any column of the files, by the study's name for it. `numeric(name)` is a column's codes as
+    numbers. `by` is a column or a list of them, where `sex:region` crosses two. `where` is a condition, such as
+    `"sex == 'Female' and age >= 18"`. What they return has had no disclosure control; what they write has.
+
+    Attributes:
+        study: Every setting of the run.
+        tables: Every stage's tables by name.
+
+    Example:
+        >>> result.estimate("smoker", by="sex")["group"].dropna().unique().tolist()
+        ['female', 'male']
+    """
+
     study: Study
     tables: Tables
-    """Every stage's tables by name."""
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """The files' own columns with `source` and the weights. Probability rows come first, each file in its order."""
+        return self._own_data[0].copy(deep=False)
 
     @property
     def weights(self) -> pd.DataFrame:
+        """The weights at each stage, by `source` and by `id` as text. `data` has them on the files' own rows."""
         return Everyone(self.tables).weights()
 
     @property
     def estimates(self) -> pd.DataFrame:
+        """The shares and means of the study's outcomes, overall and in its groups."""
         return self.tables["estimates"]
 
     @property
     def checks(self) -> pd.DataFrame:
+        """Each check with its result."""
         return self.tables["checks"]
 
     @cached_property
     def replicate_weights(self) -> pd.DataFrame:
-        """One column a replicate. Their scales are in the table `replicate_scales`."""
+        """One column a replicate, on the rows of `weights`. Their scales are in the table `replicate_scales`."""
         return joined_replicates(self.tables, "replicate_weights")
+
+    @with_examples
+    def estimate(self, questions: Names, by: Names | None = None, where: str | None = None) -> pd.DataFrame:
+        """Each answer's share or each number's mean, overall and in each group.
+
+        Args:
+            questions: A column, or a list of them.
+            by: The columns whose groups get rows of their own.
+            where: Only those who meet this condition count.
+
+        Returns:
+            The columns of `estimates`. The overall rows have no `by`.
+
+        Example:
+            >>> result.estimate(["income", "internet"], where="age >= 65")["outcome"].tolist()
+            ['income', 'internet', 'internet']
+        """
+        means = Means(self._engine, *self._questionnaire.selection(questions, by, where))
+        return as_table("estimates", estimate_rows(means, self.study.estimates.least_effective_size))
+
+    @with_examples
+    def ratio(self, numerator: str, denominator: str, by: Names | None = None, where: str | None = None) -> pd.DataFrame:
+        """One number's total over another's, among those who gave both.
+
+        Args:
+            numerator: A numeric column.
+            denominator: Another.
+            by: The columns whose groups get rows of their own.
+            where: Only those who meet this condition count.
+
+        Returns:
+            `by`, `group`, `n`, `estimate`, `se`, `lower`, `upper`, `sample` and `bias`.
+
+        Example:
+            >>> len(result.ratio("income", "household_size", by="sex"))
+            3
+        """
+        pair, banner = self._questionnaire.selection([numerator, denominator], by, where, numeric=True)
+        return ratios(self._engine, pair[0], pair[-1], banner)
+
+    @with_examples
+    def correlation(self, first: str, second: str, by: Names | None = None, where: str | None = None) -> pd.DataFrame:
+        """Pearson's correlation of two numbers, among those who gave both.
+
+        Args:
+            first: A numeric column.
+            second: Another.
+            by: The columns whose groups get rows of their own.
+            where: Only those who meet this condition count.
+
+        Returns:
+            The columns that `ratio` gives, and `p`.
+
+        Example:
+            >>> bool(result.correlation("age", "hours_online")["upper"].item() < 1)
+            True
+        """
+        pair, banner = self._questionnaire.selection([first, second], by, where, numeric=True)
+        return correlations(self._engine, pair[0], pair[-1], banner)
+
+    @with_examples
+    def model(self, formula: str, family: str = "gaussian", where: str | None = None) -> "Model":
+        """A regression, with its Wald tests and average marginal effects. Rows that lack a column are left out.
+
+        Args:
+            formula: Such as `y ~ age + region * sex + log(income)`. A column of text or labels is a factor, with
+                its first level as the reference, and `C(x)` makes one of a number. The response may be a number,
+                a question with two answers, of which the second counts, or `I(vote == 'Left')`.
+            family: `gaussian` (linear), `binomial` (logistic) or `poisson`.
+            where: Only those who meet this condition count.
+
+        Example:
+            >>> result.model("smoker ~ age + sex", "binomial").covariance.shape
+            (3, 3)
+        """
+        from svyblend.analysis.formulas import ModelFormula
+        from svyblend.analysis.regression import Model
+
+        read = ModelFormula(formula)
+        columns = self._questionnaire.model_columns(read.responses, read.predictors)
+        return Model(self._engine, read, family, columns, self._questionnaire.where(where))
+
+    def regress(self, formula: str, family: str = "gaussian", where: str | None = None) -> pd.DataFrame:
+        """The coefficients of `model`, beside the probability sample's own.
+
+        Args:
+            formula: As for `model`.
+            family: `gaussian` (linear), `binomial` (logistic) or `poisson`.
+            where: Only those who meet this condition count.
+
+        Returns:
+            `term`, `estimate`, `se`, `lower`, `upper`, `p` and more, with the intercept first.
+
+        Example:
+            >>> result.regress("hours_online ~ age + sex")["term"].tolist()
+            ['Intercept', 'age', 'sex[T.male]']
+        """
+        return self.model(formula, family, where).coefficients
+
+    def replicate(self, function: Callable[[pd.DataFrame, pd.Series], Any], sample: str = BOTH) -> Replicated:
+        """The estimate and covariance of any statistic, by working it out under each replicate's weights.
+
+        Args:
+            function: Takes the respondents' rows of `data` and their weights. Gives a number, an array, a series
+                or a dict.
+            sample: `probability` or `nonprobability` gives one sample's rows and own weights, as a question that
+                only it was asked needs.
+
+        Example:
+            >>> older = result.replicate(lambda data, weights: weights[data["age"] > 50].sum())
+            >>> bool(0 < older.se < older.estimate)
+            True
+        """
+        return replicated(self._engine, function, *self._own_data, sample)
+
+    @with_examples
+    def report(self, path: File, *, overwrite: bool = False) -> Path:
+        """Write the run's report, as one page.
+
+        Args:
+            path: Ending in `.html`.
+            overwrite: Replace a file that exists.
+
+        Example:
+            >>> result.report(folder / "report.html").name
+            'report.html'
+        """
+        from svyblend.export.write import all_or_none, known_ending
+        from svyblend.report.run import render_run_report
+
+        known_ending(path := Path(path), [".html", ".htm"])
+        with all_or_none([path], self.study, overwrite) as folder:
+            page = render_run_report(self.study, self.tables, self.provenance)
+            (folder / path.name).write_text(page, encoding="utf-8")
+        return path
+
+    @with_examples
+    def export(self, path: File, **options: Any) -> list[Path]:
+        """Write the respondents' data with the weights, and beside it the lines for R, Stata and svy.
+
+        Args:
+            path: Ending in `.csv`, `.parquet`, `.xlsx`, `.sav` or `.dta`.
+            options: `replicates=False` leaves the replicate weights out, and `overwrite=True` replaces files.
+
+        Example:
+            >>> result.export(folder / "blend.csv")[1].name
+            'blend.csv.R'
+        """
+        from svyblend.export.write import export_respondents
+
+        return export_respondents(self.study, self.tables, Path(path), **options)
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return Engine(self.tables, self.study.estimates.confidence)
+
+    @cached_property
+    def _questionnaire(self) -> Questionnaire:
+        return Questionnaire(self.tables, build_recipe(self.study)[0].settings)
+
+    @cached_property
+    def _own_data(self) -> tuple[pd.DataFrame, Ints]:
+        return own_data(self.study, self.tables)
 
     def __repr__(self) -> str:
         section = self.study.study

@@ -41,7 +41,7 @@ def labels_agree(labellings: Iterable[Mapping[str, str]]) -> bool:
 def stack_column(name: str, files: Sequence[Sample], places: Sequence[int | None]) -> StackedColumn:
     """Codes stay where they mean the same in every file. Elsewhere each file's labels stand in for them."""
     parts = {
-        index: StackedColumn(_plain(name, file, place), file.labels(place), file.declared_missing(place))
+        index: StackedColumn(typed_column(name, file, place), file.labels(place), file.declared_missing(place))
         for index, (file, place) in enumerate(zip(files, places, strict=True))
         if place is not None and file.column(place).notna().any()
     }
@@ -64,7 +64,7 @@ def stack_column(name: str, files: Sequence[Sample], places: Sequence[int | None
     )
 
 
-def _plain(name: str, file: Sample, place: int) -> pd.Series:
+def typed_column(name: str, file: Sample, place: int) -> pd.Series:
     """A text file's numbers as numbers, since the files may write them differently."""
     column = file.column(place)
     if not isinstance(column.dtype, pd.StringDtype):
