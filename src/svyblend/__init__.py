@@ -6,24 +6,42 @@ from typing import TYPE_CHECKING, Any
 from svyblend.errors import CheckError, InputError, SvyblendError, ThresholdWarning
 
 if TYPE_CHECKING:
+    from svyblend.analysis.functions import Replicated
+    from svyblend.analysis.regression import Model
     from svyblend.api import weight
     from svyblend.parallel.workers import Workers
     from svyblend.result import Result
+    from svyblend.stored import open
     from svyblend.study.schema import Study
 
 __all__ = [
     "CheckError",
     "InputError",
+    "Model",
+    "Replicated",
     "Result",
     "Study",
     "SvyblendError",
     "ThresholdWarning",
     "Workers",
+    "open",
     "weight",
 ]
 
 # Loaded on first use, so that commands which only read records start quickly.
-_HOMES = {"weight": "api", "Workers": "parallel.workers", "Result": "result", "Study": "study.schema"}
+_HOMES = {
+    "open": "stored",
+    "Model": "analysis.regression",
+    "Replicated": "analysis.functions",
+    "weight": "api",
+    "Workers": "parallel.workers",
+    "Result": "result",
+    "Study": "study.schema",
+}
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
 
 
 def __getattr__(name: str) -> Any:

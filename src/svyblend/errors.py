@@ -1,8 +1,13 @@
 """What can go wrong, said with the place and a hint."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,20 @@ class CheckError(SvyblendError):
 
 class ThresholdWarning(UserWarning):
     """A threshold in `[checks]` was crossed."""
+
+
+def with_examples(call: Callable[P, T]) -> Callable[P, T]:
+    """For a public Python call, whose caller holds the data: its errors quote the offending values."""
+
+    @wraps(call)
+    def quoting(*arguments: P.args, **options: P.kwargs) -> T:
+        try:
+            return call(*arguments, **options)
+        except SvyblendError as error:
+            error.shows_examples = True
+            raise
+
+    return quoting
 
 
 def raise_problems(problems: Iterable[Problem]) -> None:

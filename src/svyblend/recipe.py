@@ -41,7 +41,7 @@ def build_recipe(study: Study) -> list[Stage]:
     """The stages between ingest and publish. The first takes the `raw_` tables."""
     require_design(study)
     seed = study.study.seed
-    stages = [Validate(_validate_settings(study), seed), *_weighting(study, seed)]
+    stages = [Validate(validate_settings(study), seed), *_weighting(study, seed)]
     repeated = [stage for stage in stages if isinstance(stage, WeightingStage)]
     ledger: tuple[Adjustment, ...] = (BASE,) if study.probability else ()
     for stage in repeated:
@@ -108,7 +108,7 @@ def run_stages(stages: Iterable[Stage], given: Tables, workers: Workers) -> Outp
     return tables
 
 
-def _validate_settings(study: Study) -> AdmissionSettings:
+def validate_settings(study: Study) -> AdmissionSettings:
     targets = _part(study.rake, TargetSettings)
     return AdmissionSettings(
         probability=study.probability and _part(study.probability, ProbabilityColumns),

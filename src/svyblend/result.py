@@ -1,5 +1,6 @@
 """What a weighting run gives, and the analyses that start from it."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,8 +21,8 @@ from svyblend.core.stage import Tables
 from svyblend.errors import with_examples
 from svyblend.export.own_data import own_data
 from svyblend.methods.arrays import Ints
-from svyblend.recipe import build_recipe
-from svyblend.stages.questionnaire import Questionnaire
+from svyblend.recipe import validate_settings
+from svyblend.stages.questionnaire import Questionnaire, listed
 from svyblend.study.schema import Study
 
 if TYPE_CHECKING:
@@ -97,7 +98,9 @@ class Result:
         return as_table("estimates", estimate_rows(means, self.study.estimates.least_effective_size))
 
     @with_examples
-    def ratio(self, numerator: str, denominator: str, by: Names | None = None, where: str | None = None) -> pd.DataFrame:
+    def ratio(
+        self, numerator: str, denominator: str, by: Names | None = None, where: str | None = None
+    ) -> pd.DataFrame:
         """One number's total over another's, among those who gave both.
 
         Args:
@@ -117,7 +120,9 @@ class Result:
         return ratios(self._engine, pair[0], pair[-1], banner)
 
     @with_examples
-    def correlation(self, first: str, second: str, by: Names | None = None, where: str | None = None) -> pd.DataFrame:
+    def correlation(
+        self, first: str, second: str, by: Names | None = None, where: str | None = None
+    ) -> pd.DataFrame:
         """Pearson's correlation of two numbers, among those who gave both.
 
         Args:
@@ -203,22 +208,25 @@ class Result:
             >>> result.report(folder / "report.html").name
             'report.html'
         """
-        from svyblend.export.write import all_or_none, known_ending
+        from svyblend.export.write import write_file
         from svyblend.report.run import render_run_report
 
-        known_ending(path := Path(path), [".html", ".htm"])
-        with all_or_none([path], self.study, overwrite) as folder:
-            page = render_run_report(self.study, self.tables, self.provenance)
-            (folder / path.name).write_text(page, encoding="utf-8")
-        return path
+        page = render_run_report(self.study, self.tables, self.provenance)
+        return write_file(
+            self.study, Path(path), {".html": lambda draft: draft.write_text(page, "utf-8")}, overwrite
+        )
 
     @with_examples
-    def export(self, path: File, **options: Any) -> list[Path]:
+    def export(
+        self, path: File, *, replicates: bool = True, keep: Names = (), overwrite: bool = False
+    ) -> list[Path]:
         """Write the respondents' data with the weights, and beside it the lines for R, Stata and svy.
 
         Args:
             path: Ending in `.csv`, `.parquet`, `.xlsx`, `.sav` or `.dta`.
-            options: `replicates=False` leaves the replicate weights out, and `overwrite=True` replaces files.
+            replicates: Include the replicate weights.
+            keep: Columns to write although they identify people. Others of that kind are left out, with a warning.
+            overwrite: Replace files that exist.
 
         Example:
             >>> result.export(folder / "blend.csv")[1].name
@@ -226,7 +234,15 @@ class Result:
         """
         from svyblend.export.write import export_respondents
 
-        return export_respondents(self.study, self.tables, Path(path), **options)
+        written = export_respondents(
+            self.study, self.tables, Path(path), replicates=replicates, overwrite=overwrite, keep=listed(keep)
+        )
+        if written.left_out:
+            message = (
+                f"Left out, since they identify people: {', '.join(written.left_out)}. `keep` keeps them."
+            )
+            warnings.warn(message, stacklevel=3)
+        return written.files
 
     @cached_property
     def _engine(self) -> Engine:
@@ -234,7 +250,7 @@ class Result:
 
     @cached_property
     def _questionnaire(self) -> Questionnaire:
-        return Questionnaire(self.tables, build_recipe(self.study)[0].settings)
+        return Questionnaire(self.tables, validate_settings(self.study))
 
     @cached_property
     def _own_data(self) -> tuple[pd.DataFrame, Ints]:

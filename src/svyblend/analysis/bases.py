@@ -56,8 +56,8 @@ class Bases:
         asked = [_asked(each[:size, :, _ROWS], each[-1, :, _ROWS], banner) for each in counts.values()]
         # Where a cell reaches into groups that one sample skipped, only the other stands for all of it.
         beyond = [each[size:-1, :, _ROWS] > 0 for each in counts.values()]
-        for own, mine, theirs in zip(asked, beyond, beyond[::-1], strict=True):
-            own[list(partly)] &= mine | ~theirs
+        for cells, mine, theirs in zip(asked, beyond, beyond[::-1], strict=True):
+            cells[list(partly)] &= mine | ~theirs
         probability, opt_in = probability[:size], opt_in[:size]
         samples = np.where(asked[0], np.where(asked[1], 0, 1), 2)
         samples[probability[..., _ROWS] + opt_in[..., _ROWS] == 0] = -1
@@ -96,7 +96,7 @@ class Bases:
         """
         found = None
         for sample, cells in self.weightings():
-            figures = compute(sample, cells.any(axis=1))
+            figures = compute(sample, np.logical_or.reduce(cells, axis=1))
             found = figures if found is None else np.where(cells[owners, :, None], figures, found)
         return np.full((len(owners), self.samples.shape[1], depth), np.nan) if found is None else found
 

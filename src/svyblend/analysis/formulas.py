@@ -12,20 +12,43 @@ from formulaic.errors import FormulaicError
 
 from svyblend.errors import InputError, Problem
 
-_FUNCTIONS = {"C", "I", "bs", "center", "cr", "exp", "log", "log10", "log2", "poly", "scale", "Treatment", "Sum"}
+_FUNCTIONS = {
+    "C",
+    "I",
+    "bs",
+    "center",
+    "cr",
+    "exp",
+    "log",
+    "log10",
+    "log2",
+    "poly",
+    "scale",
+    "Treatment",
+    "Sum",
+}
 _FUNCTIONS |= {"contr.treatment", "contr.sum", "contr.poly", "contr.helmert"}
-_FUNCTIONS |= {f"np.{name}" for name in ("log", "log1p", "log2", "log10", "exp", "sqrt", "abs", "minimum", "maximum")}
+_FUNCTIONS |= {
+    f"np.{name}" for name in ("log", "log1p", "log2", "log10", "exp", "sqrt", "abs", "minimum", "maximum")
+}
 _HARMLESS = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.Compare, ast.List, ast.Tuple, ast.keyword)
 _PARTS = (ast.operator, ast.unaryop, ast.cmpop, ast.expr_context)
-_EXAMPLE = "Write it as in y ~ age + C(region) * sex + log(income), with `backticks` round a name that has spaces."
+_EXAMPLE = (
+    "Write it as in y ~ age + C(region) * sex + log(income), with `backticks` round a name that has spaces."
+)
 
 
 class ModelFormula:
     def __init__(self, text: str) -> None:
         self.text = text
         try:
-            self._formula: Any = Formula(text)
-            sides = [[factor for term in side for factor in term.factors] for side in (self._formula.lhs, self._formula.rhs)]
+            self._formula: Any = Formula(
+                re.sub(r"(?<![\w`])numeric\(\s*`?([^`()]+?)`?\s*\)", r"`numeric(\1)`", text)
+            )
+            sides = [
+                [factor for term in side for factor in term.factors]
+                for side in (self._formula.lhs, self._formula.rhs)
+            ]
             self.responses, self.predictors = (
                 list(dict.fromkeys(name for factor in side for name in self._names(factor))) for side in sides
             )
@@ -59,5 +82,7 @@ class ModelFormula:
             elif isinstance(node, _HARMLESS + _PARTS):
                 waiting += ast.iter_child_nodes(node)
             elif ast.unparse(node) not in _FUNCTIONS:
-                raise self.error(f"uses {ast.unparse(node)}.", f"Its functions can be {', '.join(sorted(_FUNCTIONS))}.")
+                raise self.error(
+                    f"uses {ast.unparse(node)}.", f"Its functions can be {', '.join(sorted(_FUNCTIONS))}."
+                )
         return names

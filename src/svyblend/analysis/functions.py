@@ -29,12 +29,18 @@ class Replicated(NamedTuple):
 
 
 def replicated(
-    engine: Engine, function: Callable[[pd.DataFrame, pd.Series], Any], data: pd.DataFrame, places: Ints, sample: str
+    engine: Engine,
+    function: Callable[[pd.DataFrame, pd.Series], Any],
+    data: pd.DataFrame,
+    places: Ints,
+    sample: str,
 ) -> Replicated:
     """`places` has each row of `data`'s place in `respondents`."""
     known = [BOTH, *(each.role for each in engine.samples)]
     if sample not in known:
-        raise InputError(Problem("sample-unknown", f"There is no sample {sample!r}.", suggest(str(sample), known)))
+        raise InputError(
+            Problem("sample-unknown", f"There is no sample {sample!r}.", suggest(str(sample), known))
+        )
     rows = engine.rows(sample)
     used = (places >= rows.start) & (places < rows.stop)
     data, places, values = data[used], places[used] - rows.start, []
@@ -51,7 +57,11 @@ def replicated(
     if labels := _labels(values[0]):
         index = pd.Index(labels)
         return Replicated(pd.Series(estimate, index), pd.DataFrame(covariance, index, index))
-    return Replicated(estimate, covariance) if np.ndim(values[0]) else Replicated(estimate.item(), covariance.item())
+    return (
+        Replicated(estimate, covariance)
+        if np.ndim(values[0])
+        else Replicated(estimate.item(), covariance.item())
+    )
 
 
 def _labels(value: Any) -> list:

@@ -23,7 +23,12 @@ class Question:
     @classmethod
     def of(cls, variable: Variable) -> "Question":
         numeric = variable.kind == "numeric"
-        return cls(variable.name, variable.numbers() if numeric else variable.codes(), variable.levels, variable.kind == "ordinal")
+        return cls(
+            variable.name,
+            variable.numbers() if numeric else variable.codes(),
+            variable.levels,
+            variable.kind == "ordinal",
+        )
 
     @property
     def answered(self) -> Flags:
@@ -37,15 +42,17 @@ class Question:
         """`places` has each old level's place among the new ones, or -1 to make it no answer."""
         return replace(self, values=np.array([*places, -1], np.int32)[self.values], levels=tuple(levels))
 
-    def scored(self, scores: Sequence[float]) -> "Question":
-        """As a number, given each level's."""
+    def scored(self, scores: Sequence[float | None]) -> "Question":
+        """As a number, given each level's; None makes it no answer."""
         return Question(self.name, np.array([*scores, np.nan], float)[self.values])
 
     def crossed(self, other: "Question") -> "Question":
         """Each of these levels with each of the other's, named as crossed margins are."""
         cells = self.values.astype(np.int32) * len(other.levels) + other.values
         levels = tuple(f"{outer}:{inner}" for outer in self.levels for inner in other.levels)
-        return Question(f"{self.name}:{other.name}", np.where(self.answered & other.answered, cells, -1), levels)
+        return Question(
+            f"{self.name}:{other.name}", np.where(self.answered & other.answered, cells, -1), levels
+        )
 
 
 class Banner:

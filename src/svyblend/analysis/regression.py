@@ -16,9 +16,15 @@ from svyblend.core.tables import PROBABILITY
 from svyblend.errors import InputError, Problem, suggest
 from svyblend.methods.arrays import Flags, Floats
 from svyblend.methods.glm import FAMILIES, Glm
+from svyblend.readers.cells import cell_text, number_in
 
 MAX_TERMS = 500
-_OTHER_NAMES = {"linear": "gaussian", "logistic": "binomial", "quasibinomial": "binomial", "quasipoisson": "poisson"}
+_OTHER_NAMES = {
+    "linear": "gaussian",
+    "logistic": "binomial",
+    "quasibinomial": "binomial",
+    "quasipoisson": "poisson",
+}
 
 
 class Model:
@@ -39,11 +45,15 @@ class Model:
         self, engine: Engine, formula: ModelFormula, family: str, columns: Mapping[str, Question], kept: Flags
     ) -> None:
         if (name := _OTHER_NAMES.get(family, family)) not in FAMILIES:
-            raise InputError(Problem("formula-invalid", f"There is no family {family!r}.", suggest(str(family), FAMILIES)))
+            raise InputError(
+                Problem("formula-invalid", f"There is no family {family!r}.", suggest(str(family), FAMILIES))
+            )
         self._engine, self._formula, self.family = engine, formula, name
         used, sample, bases = _complete_rows(engine, list(columns.values()), kept)
         if not used.any():
-            raise formula.error("has no respondent with all of its columns.", "Leave out those that few were asked.")
+            raise formula.error(
+                "has no respondent with all of its columns.", "Leave out those that few were asked."
+            )
         self._used, self._sample = used, sample
         self._inference = engine.inference.on(float(bases.degrees_of_freedom[0, 0]))
         self._data = pd.DataFrame({name: _column(question, used) for name, question in columns.items()})
@@ -128,10 +138,13 @@ class Model:
         for name in self._formula.predictors:
             column = self._data[name]
             if isinstance(column.dtype, pd.CategoricalDtype) or self._is_factor(name):
-                first, *others = sorted(column.unique()) if column.dtype.kind == "f" else column.cat.categories
+                first, *others = (
+                    sorted(column.unique()) if column.dtype.kind == "f" else column.cat.categories
+                )
+                before = pd.Series(first, column.index).astype(column.dtype)
                 for level in others:
-                    ends = (pd.Series(end, column.index).astype(column.dtype) for end in (level, first))
-                    yield name, f"{level:g}" if column.dtype.kind == "f" else level, 1.0, *({name: end} for end in ends)
+                    after = pd.Series(level, column.index).astype(column.dtype)
+                    yield name, cell_text(level), 1.0, {name: after}, {name: before}
             else:
                 # The steps stay within the values' range, outside which a spline or a logarithm has no value.
                 size = 1e-5 * (column.std() or 1)
@@ -139,24 +152,35 @@ class Model:
                 yield name, None, (after - before).to_numpy()[:, None], {name: after}, {name: before}
 
     def _is_factor(self, name: str) -> bool:
-        return any(str(factor).startswith("C(") and name in names for factor, names in self._spec.factor_variables.items())
+        return any(
+            str(factor).startswith("C(") and name in names
+            for factor, names in self._spec.factor_variables.items()
+        )
 
     def _matrices(self) -> tuple[Floats, pd.DataFrame]:
-        formula, sizes = self._formula, [self._data[name].nunique() for name in self._data.select_dtypes("category")]
+        formula, sizes = (
+            self._formula,
+            [self._data[name].nunique() for name in self._data.select_dtypes("category")],
+        )
         if sum(sizes) > MAX_TERMS:
             raise formula.error(f"has over {MAX_TERMS} levels.", "Leave out the columns that have many.")
         responses, design = formula.matrices(self._data)
         if not 0 < design.shape[1] <= MAX_TERMS:
             raise formula.error(f"needs 1 to {MAX_TERMS} coefficients, and has {design.shape[1]:,}.")
         is_levelled = len(formula.responses) == 1 and self._data[formula.responses[0]].dtype == "category"
-        if responses.shape[1] != (2 if is_levelled and "[" in responses.columns[0] else 1):
+        width = 2 if is_levelled and responses.columns[0].endswith("]") else 1
+        if responses.shape[1] != width or responses.iloc[:, -1].nunique() < 2:
             hint = "Use a number, a question with two answers, or one answer, as in I(vote == 'Left')."
             raise formula.error("needs one response that varies.", hint)
         response = responses.iloc[:, -1].to_numpy(np.float64)
         if not (np.isfinite(response).all() and np.isfinite(design.to_numpy(np.float64)).all()):
             raise formula.error("has no finite value for some respondents.", "Leave them out with `where`.")
-        if self.family != "gaussian" and (response.min() < 0 or (self.family == "binomial" and response.max() > 1)):
-            hint = "A binomial response lies between 0 and 1, as I(y == 2) does. A Poisson one is not negative."
+        if self.family != "gaussian" and (
+            response.min() < 0 or (self.family == "binomial" and response.max() > 1)
+        ):
+            hint = (
+                "A binomial response lies between 0 and 1, as I(y == 2) does. A Poisson one is not negative."
+            )
             raise formula.error(f"has a response that the family {self.family} cannot fit.", hint)
         return response, design
 
@@ -168,7 +192,9 @@ class Model:
             glm = Glm(self._matrix[own], self._response[own], FAMILIES[self.family])
             # Without some level, one sample's coefficients would mean something else.
             if sample == self._sample or (glm.kept == ~np.isnan(self._values[:, 0])).all():
-                values[glm.kept] = self._engine.replicate(lambda w: glm.fit(w if rows.all() else w[rows]), sample)
+                values[glm.kept] = self._engine.replicate(
+                    lambda w: glm.fit(w if rows.all() else w[rows]), sample
+                )
         return values
 
     def _failure(self) -> InputError:
@@ -176,15 +202,23 @@ class Model:
         flat = [
             str(term)
             for term, places in self._spec.term_indices.items()
-            if any(np.ptp(own) == 0 for place in places if len(own := self._response[self._matrix[:, place] != 0]))
+            if any(
+                np.ptp(own) == 0
+                for place in places
+                if len(own := self._response[self._matrix[:, place] != 0])
+            )
         ]
         hint = f"The response does not vary within a level of {', '.join(flat)}. " if flat else ""
-        return self._formula.error(f"has no finite fit{place}.", f"{hint}Leave out rare levels with `where`, or drop a term.")
+        return self._formula.error(
+            f"has no finite fit{place}.", f"{hint}Leave out rare levels with `where`, or drop a term."
+        )
 
-    def _table(self, keys: dict[str, list], values: Floats) -> pd.DataFrame:
+    def _table(self, keys: Mapping[str, object], values: Floats) -> pd.DataFrame:
         columns = self._inference.interval(values[:, 0], self._inference.errors(values))
         with np.errstate(divide="ignore", invalid="ignore"):
-            return pd.DataFrame(keys | columns | {"p": self._inference.p_values(columns["estimate"] / columns["se"])})
+            return pd.DataFrame(
+                {**keys, **columns, "p": self._inference.p_values(columns["estimate"] / columns["se"])}
+            )
 
 
 def _complete_rows(engine: Engine, questions: list[Question], kept: Flags) -> tuple[Flags, str, Bases]:
@@ -203,4 +237,8 @@ def _complete_rows(engine: Engine, questions: list[Question], kept: Flags) -> tu
 def _column(question: Question, used: Flags) -> np.ndarray | pd.Categorical:
     if not question.levels:
         return question.values[used]
-    return pd.Categorical.from_codes(question.values[used], question.levels).remove_unused_categories()
+    # Levels that are numbers must compare as numbers, as in I(smoker == 1).
+    numbers = [number_in(level) for level in question.levels]
+    levels = question.levels if None in numbers else pd.to_numeric(pd.Index(question.levels))
+    ordered = question.ordered or None not in numbers
+    return pd.Categorical.from_codes(question.values[used], levels, ordered).remove_unused_categories()

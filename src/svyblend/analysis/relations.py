@@ -13,8 +13,13 @@ from svyblend.methods.arrays import Floats
 @quietly
 def ratios(engine: Engine, numerator: Question, denominator: Question, banner: Banner) -> pd.DataFrame:
     """Σ w y / Σ w x."""
-    means = Means(engine, [numerator.among(denominator.answered), denominator.among(numerator.answered)], banner)
-    values, inference = means.values[0] / means.values[1], means.inference.on(means.bases.degrees_of_freedom[0])
+    means = Means(
+        engine, [numerator.among(denominator.answered), denominator.among(numerator.answered)], banner
+    )
+    values, inference = (
+        means.values[0] / means.values[1],
+        means.inference.on(means.bases.degrees_of_freedom[0]),
+    )
     return _table(means, inference.interval(values[:, 0], _errors(means, values)))
 
 
@@ -22,16 +27,24 @@ def ratios(engine: Engine, numerator: Question, denominator: Question, banner: B
 def correlations(engine: Engine, first: Question, second: Question, banner: Banner) -> pd.DataFrame:
     """Pearson's, with its interval and its test on the scale of Fisher's z."""
     both = first.answered & second.answered
-    x, y = (np.where(both, each.values - each.values[both].sum() / both.sum(), np.nan) for each in (first, second))
+    x, y = (
+        np.where(both, each.values - each.values[both].sum() / both.sum(), np.nan) for each in (first, second)
+    )
     names = [first.name, second.name, first.name, second.name, first.name]
-    moments = [Question(name, values) for name, values in zip(names, (x, y, x * x, y * y, x * y), strict=True)]
+    moments = [
+        Question(name, values) for name, values in zip(names, (x, y, x * x, y * y, x * y), strict=True)
+    ]
     means = Means(engine, moments, banner)
     x, y, xx, yy, xy = means.values
     values = np.clip((xy - x * y) / np.sqrt((xx - x**2) * (yy - y**2)), -1, 1)
     values[(means.variances[:2] == 0).any(axis=0)] = np.nan
     inference, errors = means.inference.on(means.bases.degrees_of_freedom[0]), _errors(means, values)
     fisher = inference.interval(np.arctanh(values[:, 0]), errors / (1 - values[:, 0] ** 2))
-    columns = {"estimate": values[:, 0], "se": errors, **{end: np.tanh(fisher[end]) for end in ("lower", "upper")}}
+    columns = {
+        "estimate": values[:, 0],
+        "se": errors,
+        **{end: np.tanh(fisher[end]) for end in ("lower", "upper")},
+    }
     return _table(means, columns | {"p": inference.p_values(fisher["estimate"] / fisher["se"])})
 
 

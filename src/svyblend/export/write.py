@@ -1,7 +1,7 @@
 """Writing an export: all of its files, or none."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -84,6 +84,16 @@ def export_estimates(study: Study, tables: Tables, path: Path, *, overwrite: boo
     with all_or_none([path], overwrite=overwrite, inputs=study_files(study).values()) as folder:
         write_crosstabs(folder / path.name, study, PublicTables(study, tables))
     return Exported([path], {})
+
+
+def write_file(
+    study: Study, path: Path, writers: Mapping[str, Callable[[Path], object]], overwrite: bool
+) -> Path:
+    """One file, by the writer for its ending."""
+    write = writers[_ending(path, list(writers))]
+    with all_or_none([path], overwrite=overwrite, inputs=study_files(study).values()) as folder:
+        write(folder / path.name)
+    return path
 
 
 def _ending(path: Path, known: list[str]) -> str:

@@ -81,7 +81,9 @@ class Glm:
                 return found
         return np.where(moves > TOLERANCE, np.nan, found)
 
-    def _derivatives(self, weights: Floats, coefficients: Floats, *, with_hessians: bool) -> tuple[Floats, Floats | None]:
+    def _derivatives(
+        self, weights: Floats, coefficients: Floats, *, with_hessians: bool
+    ) -> tuple[Floats, Floats | None]:
         width, count = len(coefficients), weights.shape[1]
         first, second = np.triu_indices(width)
         gradients, packed = np.zeros((width, count)), np.zeros((count, len(first)))

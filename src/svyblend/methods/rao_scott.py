@@ -27,7 +27,9 @@ def rao_scott(totals: Floats, inference: Inference) -> tuple[float, float, float
     simple, covariance = scaled @ contrasts, inference.covariance(scaled @ shares)
     if not np.isfinite(covariance).all():
         return np.nan, np.nan, np.nan, np.nan
-    solve = np.linalg.solve if shares[:, 0].all() else lambda a, b: np.linalg.pinv(a, 1e-12, hermitian=True) @ b
+    solve = (
+        np.linalg.solve if shares[:, 0].all() else lambda a, b: np.linalg.pinv(a, 1e-12, hermitian=True) @ b
+    )
     effects = solve(simple, covariance)
     if (trace := np.trace(effects)) < 1e-15:  # The weights fix the table.
         return np.nan, np.nan, np.nan, np.nan

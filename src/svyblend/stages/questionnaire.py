@@ -1,6 +1,7 @@
 """Any column of a run's files, typed and in the order of its respondents."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
 from typing import TypeVar
@@ -9,7 +10,7 @@ import numpy as np
 
 from svyblend.analysis.conditions import Condition
 from svyblend.analysis.operands import Operand
-from svyblend.analysis.questions import Question
+from svyblend.analysis.questions import Banner, Question
 from svyblend.core.samples import Samples
 from svyblend.core.stage import Tables
 from svyblend.core.variables import Variable, variables
@@ -48,7 +49,12 @@ class Questionnaire:
         names: dict[str, str] = {}
         for name in (name for file in self.files for name in file.names):
             names.setdefault(name_key(name), name)
-        declared = [*self.settings.prepare, *self.settings.groups, *self.settings.covariates, *self.settings.outcomes]
+        declared = [
+            *self.settings.prepare,
+            *self.settings.groups,
+            *self.settings.covariates,
+            *self.settings.outcomes,
+        ]
         return names | {name_key(name): name for name in declared}
 
     def spelling(self, name: str) -> str:
@@ -61,13 +67,17 @@ class Questionnaire:
             return name if twins > len(self.files) else self.names[name_key(name)]
         if name_key(name) in self.names or self._one_sample(name):
             return self.names.get(name_key(name), name)
-        raise _refusal("column-absent", "No sample has this column.", suggest(name, self.names.values()), name)
+        raise _refusal(
+            "column-absent", "No sample has this column.", suggest(name, self.names.values()), name
+        )
 
     def is_declared(self, name: str) -> bool:
         return name in self.settings.outcomes or name in self.settings.covariates
 
     def question(self, name: str, *, numeric: bool = False) -> Question:
         """With `numeric`, levels count as the numbers or the codes that they stand for."""
+        if isinstance(name, str) and (inner := re.fullmatch(r"numeric\((.+)\)", name)):
+            name, numeric = inner[1], True
         key = (name := self.spelling(name)), numeric
         if key not in self._read:
             self._read[key] = self._as_number(name) if numeric else self._question(name)
@@ -75,19 +85,23 @@ class Questionnaire:
 
     def grouping(self, name: str) -> Question:
         """A column's groups. `sex:region` crosses two columns."""
-        if name in self._stored["group"]:
+        if isinstance(name, str) and name in self._stored["group"]:
             return Question.of(self._stored["group"][name])
         if isinstance(name, str) and ":" in name and name_key(name) not in self.names:
             parts = each_or_all_problems(self.grouping, name.split(":"))
             if np.prod([float(len(part.levels)) for part in parts]) > MAX_LEVELS:
-                raise _refusal("too-large", f"It has over {MAX_LEVELS:,} groups.", "Cross fewer columns.", name)
+                raise _refusal(
+                    "too-large", f"It has over {MAX_LEVELS:,} groups.", "Cross fewer columns.", name
+                )
             return reduce(Question.crossed, parts)
         question = self.question(name)
         if question.levels:
             return question
         numbers = np.unique(question.values[question.answered])
         if len(numbers) > MAX_NUMERIC_GROUPS:
-            message = f"It has {len(numbers):,} values; a number can form at most {MAX_NUMERIC_GROUPS} groups."
+            message = (
+                f"It has {len(numbers):,} values; a number can form at most {MAX_NUMERIC_GROUPS} groups."
+            )
             raise _refusal("too-large", message, f"Pick its groups by conditions, such as {name} < 35.", name)
         labels, places = self.coding(name).labels, np.searchsorted(numbers, question.values)
         levels = tuple(labels.get(text, text) for text in map(cell_text, numbers))
@@ -99,6 +113,37 @@ class Questionnaire:
         read = Condition(condition)
         operands = dict(zip(read.names, each_or_all_problems(self._operand, read.names), strict=True))
         return read.holds(operands.__getitem__)
+
+    def selection(
+        self, questions: Iterable[str], by: Iterable[str] | None, where: str | None, *, numeric: bool = False
+    ) -> tuple[list[Question], Banner]:
+        """The questions among those who meet the condition, and a banner of everyone and then each grouping."""
+        asked, groupings, kept = each_or_all_problems(
+            lambda read: read(),
+            (
+                lambda: each_or_all_problems(
+                    lambda name: self.question(name, numeric=numeric), listed(questions)
+                ),
+                lambda: each_or_all_problems(self.grouping, listed(by)),
+                lambda: self.where(where),
+            ),
+        )
+        if not asked:
+            raise _refusal("column-absent", "No question is named.", "Name a column, or a list of them.")
+        asked, groupings = list(dict.fromkeys(asked)), list({each.name: each for each in groupings}.values())
+        return [each.among(kept) for each in asked] if where else asked, Banner([None, *groupings], len(kept))
+
+    def model_columns(self, responses: Sequence[str], predictors: Sequence[str]) -> dict[str, Question]:
+        """Numbers without labels stay numbers, however few, unless the study declares a predictor otherwise."""
+
+        def column(name: str) -> Question:
+            question = self.question(name)
+            numbers = [number_in(level) for level in question.levels]
+            is_factor = self.is_declared(question.name) and (name in predictors or len(numbers) == 2)
+            return question.scored(numbers) if numbers and None not in numbers and not is_factor else question
+
+        names = list(dict.fromkeys([*responses, *predictors]))
+        return dict(zip(names, each_or_all_problems(column, names), strict=True))
 
     def coding(self, name: str) -> FileCoding:
         """The files' wording, labels and codes for a column."""
@@ -116,7 +161,9 @@ class Questionnaire:
 
     @cached_property
     def _stored(self) -> dict[str, dict[str, Variable]]:
-        return {role: {each.name: each for each in variables(self.tables, role)} for role in ("outcome", "group")}
+        return {
+            role: {each.name: each for each in variables(self.tables, role)} for role in ("outcome", "group")
+        }
 
     @cached_property
     def _design(self) -> dict[str, Question]:
@@ -150,7 +197,7 @@ class Questionnaire:
             if None in scores:
                 raise _refusal("not-a-number", "Its answers are not numbers.", "Name a numeric column.", name)
             if not self.coding(name).labels:
-                return question.scored([score or 0 for score in scores])
+                return question.scored(scores)
         return self._from_files(name, "numeric")
 
     def _from_files(self, name: str, kind: Declaration | None) -> Question:
@@ -182,6 +229,12 @@ class Questionnaire:
         # An answer that has a label is no slip, even if nobody gave it.
         nobody = Operand.of_levels(question.values[:0], [*unused.values()], [*unused]).places
         return replace(operand, places={key: [np.nan] for key in nobody} | dict(operand.places))
+
+
+def listed(names: Iterable[str] | None) -> list[str]:
+    if names is None:
+        return []
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
 def each_or_all_problems(read: Callable[..., T], items: Iterable[object]) -> list[T]:

@@ -41,7 +41,9 @@ def labels_agree(labellings: Iterable[Mapping[str, str]]) -> bool:
 def stack_column(name: str, files: Sequence[Sample], places: Sequence[int | None]) -> StackedColumn:
     """Codes stay where they mean the same in every file. Elsewhere each file's labels stand in for them."""
     parts = {
-        index: StackedColumn(typed_column(name, file, place), file.labels(place), file.declared_missing(place))
+        index: StackedColumn(
+            typed_column(name, file, place), file.labels(place), file.declared_missing(place)
+        )
         for index, (file, place) in enumerate(zip(files, places, strict=True))
         if place is not None and file.column(place).notna().any()
     }

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -32,7 +31,7 @@ def inferred(
     whose label means no answer is missing in a quantity, and among levels if it is negative.
     """
     settings, findings = variables.settings, variables.findings
-    rule, counts = settings.prepare.get(name, AS_IT_IS), (len(findings.problems), len(findings.changes))
+    rule, before = settings.prepare.get(name, AS_IT_IS), (len(findings.problems), len(findings.changes))
     coding = FileCoding(variables, name)
     if kind is None and not (rule.bands or rule.recode) and coding.is_quantity():
         kind = "numeric"
@@ -46,10 +45,9 @@ def inferred(
     column = Variables(
         variables.samples, settings.model_copy(update=declared | prepare), variables.seed
     ).answered(name)
-    problems = list(islice(findings.problems, counts[0], None))
-    for found, count in zip((findings.problems, findings.changes), counts, strict=True):
-        while len(found) > count:
-            found.popitem()
+    problems = [findings.problems.popitem()[0] for _ in range(len(findings.problems) - before[0])][::-1]
+    while len(findings.changes) > before[1]:
+        findings.changes.popitem()
     if problems or column.kind != "nominal":
         return problems or column
     order = coding.order(column.levels)

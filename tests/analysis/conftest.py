@@ -1,0 +1,7 @@
+import pytest
+from analysed import blend
+
+
+@pytest.fixture(scope="session")
+def result():
+    return blend()
