@@ -27,8 +27,7 @@ class WeightingClasses:
 
     def totals(self, weights: Floats | None = None) -> tuple[Floats, Floats]:
         """For each cell, the weight of all its cases and of the kept ones; without weights, their counts."""
-        slots = self._slots
-        sums = np.bincount(slots.codes, minlength=slots.width) if weights is None else slots.totals(weights)
+        sums = self._slots.totals(np.ones(len(self.cells)) if weights is None else weights)
         return sums[::2] + sums[1::2], sums[1::2]
 
     def factors(self, weights: Floats, fit_weights: Floats | None = None) -> Floats:

@@ -1,6 +1,7 @@
 """The report's sections on who responded and who was screened out."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import pandas as pd
 
@@ -9,13 +10,13 @@ from svyblend.core.stage import Tables
 from svyblend.disclosure.public import PublicTables
 from svyblend.disclosure.suppression import withheld_counts
 from svyblend.report.blocks import Block, Column, Paragraph, Section, column, listing, text
-from svyblend.report.estimates import OUTCOME, in_units
+from svyblend.report.estimates import OUTCOME, Row, in_units
 from svyblend.report.exclusion_sentences import SAMPLES, whom
 from svyblend.report.formats import count, fixed, percent, plain, quoted
 from svyblend.study.schema import Study
 
 _STEP = column(
-    "Step", "step", {"eligibility": "Unknown eligibility", "nonresponse": "Nonresponse"}.get, "text"
+    "Step", "step", {"eligibility": "Unknown eligibility", "nonresponse": "Nonresponse"}.__getitem__, "text"
 )
 
 
@@ -32,7 +33,7 @@ def response_section(study: Study, tables: Tables) -> Section | None:
         listing(
             cases.assign(share=cases["cases"] / cases["cases"].sum()),
             [
-                column("Disposition", "disposition", TITLES.get, "text"),
+                column("Disposition", "disposition", TITLES.__getitem__, "text"),
                 column("Cases", "cases", count, "key"),
                 column("Share", "share", percent),
             ],
@@ -60,17 +61,8 @@ def _adjustment_blocks(public: PublicTables) -> Iterator[Block]:
             lambda n: withheld_counts(n.to_numpy(), public.fewest)
         )
         balance = balance[~small.astype(bool) & (balance["n"] >= public.fewest)]
-        figures = [
-            Column(
-                title,
-                lambda row, name=name: plain(row[name]) if pd.isna(row["level"]) else percent(row[name]),
-            )  # type: ignore[misc]
-            for name, title in (
-                ("eligible", "Eligible cases"),
-                ("respondents", "Respondents"),
-                ("adjusted", "Adjusted"),
-            )
-        ]
+        titles = {"eligible": "Eligible cases", "respondents": "Respondents", "adjusted": "Adjusted"}
+        figures = [Column(title, partial(_share_or_mean, name)) for name, title in titles.items()]
         columns = [text("Variable", "variable"), text("Level", "level"), *figures]
         yield listing(balance, columns, title="The frame's variables, before and after the adjustment")
     if "response_classes" in tables:
@@ -95,6 +87,10 @@ def _adjustment_blocks(public: PublicTables) -> Iterator[Block]:
         ]
         note = "On the logit scale. A number's is per standard deviation. Small levels are not shown."
         yield listing(terms, columns, title="Response models", note=note, folded=True)
+
+
+def _share_or_mean(name: str, row: Row) -> str:
+    return plain(row[name]) if pd.isna(row["level"]) else percent(row[name])
 
 
 def screening_section(study: Study, tables: Tables) -> Section | None:

@@ -118,7 +118,9 @@ class Step:
 
     def _known_of_respondents_only(self, column: Floats) -> bool:
         missing = np.isnan(column)
-        return missing.any() and missing[~self._kept].mean() > max(0.5, 2 * missing[self._responded].mean())
+        return bool(
+            missing.any() and missing[~self._kept].mean() > max(0.5, 2 * missing[self._responded].mean())
+        )
 
     def _empty(
         self, classes: WeightingClasses, labels: list[str], message: str, hint: str, column: str | None = None
@@ -147,7 +149,7 @@ class Step:
         if self.adjust is not self._model and not self._kept.all():
             factors = self.adjust.factors(weights)
             for label, *row, factor in zip(self._labels, *self.adjust.totals(), factors, strict=True):
-                yield self._name, label, *row, 1 / factor, factor
+                yield self._name, label, *map(int, row), 1 / factor, factor
 
     def terms(self) -> Iterator[tuple[str, str, float]]:
         """The model's coefficients: a level's against the first level, and a number's per standard deviation."""

@@ -57,7 +57,7 @@ def check(
             for each in plan.stages
         ]
         changes = plan.tables["preparation"].to_dict("records")
-        counts = {
+        counts: dict[str, list] = {
             name: json.loads(plan.tables[name].to_json(orient="records"))
             for name in ("dispositions", "response_rates", "screening")
             if name in plan.tables

@@ -21,11 +21,8 @@ _SPELLINGS = {
     "ineligible": "not_eligible",
 }
 PLAIN_NAMES = {word: kind for kind in DISPOSITIONS for word in (kind, *_SPELLINGS.get(kind, "").split())}
-# Each disposition's lowest code.
-_AAPOR = {
-    **{1: "complete", 1.2: "partial", 2: "nonrespondent", 2.1: "refusal", 2.2: "noncontact", 2.3: "other"},
-    **{3: "unknown", 4: "ineligible"},
-}
+_AAPOR = ("complete", "partial", "nonrespondent", "refusal", "noncontact", "other", "unknown", "ineligible")
+_LOWEST_CODES = (1, 1.2, 2, 2.1, 2.2, 2.3, 3, 4)
 
 
 def read_dispositions(sample: Sample, settings: Dispositions) -> Ints:
@@ -68,5 +65,5 @@ def _meanings(code: str, label: str, settings: Dispositions) -> list[str]:
     if listed := [kind for kind, codes in lists.items() if codes.holds(code) or codes.holds(label)]:
         return listed
     if settings.aapor_codes and number is not None and 1 <= number < 5:
-        return [list(_AAPOR.values())[bisect_right(list(_AAPOR), number) - 1]]
+        return [_AAPOR[bisect_right(_LOWEST_CODES, number) - 1]]
     return [PLAIN_NAMES[name_key(label)]] if name_key(label) in PLAIN_NAMES else []

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,7 @@ class FileFindings(Findings):
         vars(self).update(vars(shared))
         self._source, self._file, self._label = source, file, label
 
-    def problem(self, code: str, message: str, hint: str, file: str, *place, **more) -> None:  # type: ignore[no-untyped-def, override]
+    def problem(self, code: str, message: str, hint: str, file: str, *place: Any, **more: Any) -> None:
         source, own = self._source, f"by_file.{self._label}"
         hint = hint.replace(f"[{source}]", f"[{source}.{own}]").replace(f".{source}]", f".{own}]")
         super().problem(code, message, hint, self._file if file == source else file, *place, **more)
@@ -71,7 +72,7 @@ class StackedSample(Sample):
         return self._files
 
     @cached_property
-    def frame(self) -> pd.DataFrame:  # type: ignore[override]
+    def frame(self) -> pd.DataFrame:
         columns = {place: self.column(place) for place in range(len(self.names))}
         return pd.DataFrame(columns).set_axis(self.names, axis=1)
 
