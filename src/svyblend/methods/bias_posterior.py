@@ -21,7 +21,7 @@ MAX_SHARE = 0.75
 
 @dataclass(frozen=True)
 class Prior:
-    no_shared_bias: float = 0.5
+    no_shared_bias: float = 0.8
     """The chance that τ² is 0. Otherwise its logarithm is uniform on the grid."""
     near: float = 0.25
     """The chance of a jump by a whole number of steps, each further step being `decay` times as likely."""
@@ -29,6 +29,8 @@ class Prior:
     decay: float = 0.3
     far: float = 0.1
     """The chance of a jump of any size, taken as N(0, 20²)."""
+    believed: float = 0.05
+    """In learning τ², the jumps' odds are multiplied by this."""
     allowance: float = 1.0
     """The least λ for which intervals keep their worst-case coverage; see `Posterior.allowed_variances`."""
 
@@ -63,13 +65,12 @@ def posterior(scores: Floats, units: Floats, counts: Floats, prior: Prior = PRIO
     spreads = 1 + (units[..., None] * SHARED_VARIANCES)[..., None] + variances
     logs = np.log(chances) - 0.5 * (np.log(spreads) + (z - means) ** 2 / spreads)
     joint = np.exp(logs - logs.max(axis=(-2, -1), keepdims=True)) + 1e-300
-    likelihoods = np.log(joint.sum(axis=-1))
+    # The jumps' chances guard against the worst case; were they believed, they would explain any bias away.
+    likelihoods = np.log(joint @ np.r_[1, np.full(len(chances) - 1, prior.believed)])
     rest = (1 - prior.no_shared_bias) / (len(SHARED_VARIANCES) - 1)
     shared = np.log(np.where(SHARED_VARIANCES == 0, prior.no_shared_bias, rest))
     shared = shared + (counts[..., None] * likelihoods).sum(axis=-2)
-    # Each gap counts in full for its own bias.
-    joint *= _normalised(shared[..., None, :] - counts[..., None] * likelihoods)[..., None]
-    joint /= joint.sum(axis=(-2, -1), keepdims=True)
+    joint *= _normalised(shared)[..., None, :, None] / joint.sum(axis=-1, keepdims=True)
     errors = (z - means) / spreads
     error = (joint * errors).sum(axis=(-2, -1))
     variance = (joint * (errors**2 + 1 - 1 / spreads)).sum(axis=(-2, -1)) - error**2
