@@ -25,7 +25,7 @@ def test_a_trial_equals_the_python_call_on_its_samples(outcomes_in, design, peop
         for name in VALUES:
             assert both[name].tolist() == pytest.approx(both[f"{name}_call"].tolist(), rel=1e-9)
         if outcomes_in == "both" and method != "probability":
-            # The undeclared outcome is scored with weights that never saw it.
+            # The undeclared outcome is scored with the delivered weights.
             red = np.concatenate([probability["party"], nonprobability["party"]]) == "Red"
             scored = ours.query("level == 'Red' and by.isna()")["estimate"].item()
             assert scored == pytest.approx(np.average(red, weights=result.weights["weight"]))

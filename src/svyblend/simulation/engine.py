@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from svyblend.core.tables import NONPROBABILITY, PROBABILITY
+from svyblend.core.tables import PROBABILITY
 from svyblend.errors import Problem, raise_problems
 from svyblend.parallel.workers import Workers
 from svyblend.simulation.design import DesignLike, load_design
@@ -24,7 +24,7 @@ class Draw(NamedTuple):
     """What `svyblend.weight` needs to repeat one trial, and the true values."""
 
     probability: pd.DataFrame
-    nonprobability: pd.DataFrame
+    nonprobability: pd.DataFrame | None
     study: Study
     truth: pd.DataFrame
 
@@ -59,15 +59,10 @@ class Simulation:
         """One trial's samples, with the study of this method or the design's first."""
         scenario, design = self.scenarios[setting], self.design
         samples, method = scenario.draw(trial), method or next(iter(design.methods))
-        study = scenario.study(method, samples.seed)
-        asked = PROBABILITY if method == PROBABILITY else design.simulation.outcomes_in
-        unasked = [name for name in design.scored if name not in study.covariates]
-        probability, nonprobability = (
-            frame if asked in ("both", source) else frame.drop(columns=unasked)
-            for source, frame in (
-                (PROBABILITY, samples.probability),
-                (NONPROBABILITY, samples.nonprobability),
-            )
+        study, unasked = scenario.study(method, samples.seed, trial), scenario.unasked(method, trial)
+        probability = samples.probability.drop(columns=list(unasked[0]))
+        nonprobability = (
+            samples.nonprobability.drop(columns=list(unasked[1])) if study.nonprobability else None
         )
         return Draw(probability, nonprobability, study, scenario.truth)
 

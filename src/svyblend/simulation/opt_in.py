@@ -1,5 +1,7 @@
 """Who can end up in an opt-in sample, and how likely each is."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -8,7 +10,7 @@ from svyblend.methods.arrays import Floats, Ints
 from svyblend.simulation.design import design_problem
 from svyblend.simulation.formula import FormulaError, as_numbers, is_among
 from svyblend.simulation.population import Population, at, generator_for
-from svyblend.simulation.settings import MulrowFrame, OptInSample, Selection
+from svyblend.simulation.settings import MulrowFrame, OptInSample, RandomSlopes, Selection
 
 
 def size_measures(selection: Selection, population: Population, place: str) -> Floats:
@@ -35,17 +37,25 @@ def size_measures(selection: Selection, population: Population, place: str) -> F
     return sizes
 
 
-def opt_in_measures(sample: OptInSample, population: Population, place: str) -> Floats:
-    """The size measures, with 0 for the rows that are off the frame."""
+def row_chances(formula: str, population: Population, place: str) -> Floats:
+    chances = population.numbers(formula, place)
+    if ((chances < 0) | (chances > 1)).any():
+        raise InputError(design_problem(f"{place} must be from 0 to 1.", "Write 35% as 0.35."))
+    return chances
+
+
+def opt_in_measures(
+    sample: OptInSample, population: Population, place: str, yes_no: Sequence[str] = ()
+) -> Floats:
+    """The size measures, with 0 for the rows that are off the frame. `yes_no` names the outcomes with two levels."""
     sizes, generator = (
         size_measures(sample, population, place),
         generator_for(population.seed, place, "frame"),
     )
+    if sample.random_slopes:
+        sizes *= _random_pull(sample.random_slopes, population, yes_no, f"{place}.random_slopes")
     if sample.remove:
-        chance = population.numbers(sample.remove, f"{place}.remove")
-        if ((chance < 0) | (chance > 1)).any():
-            raise InputError(design_problem(f"{place}.remove must be from 0 to 1.", "Write 35% as 0.35."))
-        sizes[generator.random(len(sizes)) < chance] = 0
+        sizes[generator.random(len(sizes)) < row_chances(sample.remove, population, f"{place}.remove")] = 0
     if sample.mulrow:
         sizes[_mulrow_removals(sample.mulrow, population, generator, f"{place}.mulrow")] = 0
     if (reach := np.count_nonzero(sizes)) < (sample.size or 0):
@@ -71,6 +81,16 @@ def successive_chances(sizes: Floats, count: int) -> Floats:
             break
         time += short / (sizes @ (1 - chances))
     return chances
+
+
+def _random_pull(slopes: RandomSlopes, population: Population, yes_no: Sequence[str], place: str) -> Floats:
+    generator, exponent = generator_for(population.seed, place), np.zeros(len(population))
+    groupings = [population.levels(name, f"{place}.by") for name in slopes.by]
+    for name in yes_no:
+        yes = population.levels(name, place).codes == 1
+        own = sum(generator.normal(0, slopes.by_sd, len(by.categories) + 1)[by.codes] for by in groupings)
+        exponent += (yes - yes.mean()) * (generator.normal(0, slopes.sd) + own)
+    return np.exp(exponent - exponent.max())
 
 
 def _mulrow_removals(

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svyblend.core.tables import PROBABILITY, ROW_KEY
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY, ROW_KEY
 from svyblend.errors import InputError, Problem, raise_problems
 from svyblend.readers.cells import key_of, name_key
 from svyblend.simulation.design import design_problem
 from svyblend.simulation.estimands import keys_of, true_values
-from svyblend.simulation.opt_in import draw_successive, opt_in_measures, successive_chances
+from svyblend.simulation.opt_in import draw_successive, opt_in_measures, row_chances, successive_chances
 from svyblend.simulation.population import Population, collecting, generator_for
 from svyblend.simulation.probability import ProbabilitySampler
 from svyblend.simulation.settings import Design, Method
@@ -21,9 +21,7 @@ from svyblend.study.schema import Study, load_study
 
 # The samples' own columns.
 ID, WEIGHT, STRATUM, PSU, VENDOR = (f"sample_{name}" for name in ("id", "weight", "stratum", "psu", "vendor"))
-# The probability sample alone is the recipe with the outcomes in that sample only. Any method would give the
-# same estimates; matching is the cheapest, and it cannot fail to converge.
-_ALONE = Method(method="matching", select={"max_variables": None})
+_ALONE = Method(method="auto")
 
 
 @dataclass(frozen=True)
@@ -46,11 +44,22 @@ class Scenario:
         with collecting(problems):
             where = f"{place}.probability" if setting.probability else "probability"
             self.sampler = ProbabilitySampler(design.probability_of(name), population, where)
-        self.vendors = {}
+        self.vendors, self._careless = {}, {}
+        # Without the people, their own problem has been told.
+        scored = () if problems else design.scored
+        self._yes_no = [
+            name
+            for name in scored
+            if design.scored[name] != "numeric" and len(self.people[name].cat.categories) == 2
+        ]
         for vendor, sample in setting.samples.items():
             with collecting(problems):
                 where = f"{place}.vendors.{vendor}" if vendor else place
-                self.vendors[vendor] = opt_in_measures(sample, population, where), sample.size or 0
+                self.vendors[vendor] = (
+                    opt_in_measures(sample, population, where, self._yes_no),
+                    sample.size or 0,
+                )
+                self._careless[vendor] = row_chances(sample.careless or "0", population, f"{where}.careless")
         raise_problems(problems)
         self.studies: dict[str, Study] = {}
         for label, method in ({PROBABILITY: _ALONE} | design.methods).items():
@@ -73,13 +82,32 @@ class Scenario:
         drawn = [draw_successive(*vendor, stream("opt-in", name)) for name, vendor in self.vendors.items()]
         vendors = pd.Categorical(list(self.vendors)).repeat([len(rows) for rows in drawn])
         columns = {VENDOR: vendors} if self.design.settings[self.name].vendors else {}
-        return Samples(
-            probability, self._sample(np.concatenate(drawn), columns), int(stream("study").integers(2**31))
+        opt_in, generator = self._sample(np.concatenate(drawn), columns), stream("careless")
+        chances = np.concatenate(
+            [each[rows] for each, rows in zip(self._careless.values(), drawn, strict=True)]
         )
+        careless = generator.random(len(chances)) < chances
+        for name in self._yes_no if careless.any() else ():
+            codes = np.where(careless, generator.integers(0, 2, len(careless)), opt_in[name].array.codes)
+            opt_in[name] = pd.Categorical.from_codes(codes, dtype=opt_in[name].dtype)
+        return Samples(probability, opt_in, int(stream("study").integers(2**31)))
 
-    def study(self, method: str, seed: int) -> Study:
+    def unasked(self, method: str, trial: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The outcomes that this method finds missing from the probability sample, and from the opt-in sample."""
+        names = tuple(name for name in self.design.scored if name not in self.studies[method].covariates)
+        asked = "both" if method == PROBABILITY else self.design.simulation.outcomes_in
+        if asked == "in-turn":
+            return names[trial % max(len(names), 1) :][:1], ()
+        return names if asked == NONPROBABILITY else (), names if asked == PROBABILITY else ()
+
+    def study(self, method: str, seed: int, trial: int) -> Study:
         study = self.studies[method]
-        return study.model_copy(update={"study": study.study.model_copy(update={"seed": seed})})
+        update: dict[str, Any] = {"study": study.study.model_copy(update={"seed": seed})}
+        if self.design.simulation.outcomes_in == "in-turn":
+            update["outcomes"] = study.outcomes | {
+                name: self.design.scored[name] for name in self.unasked(method, trial)[0]
+            }
+        return study.model_copy(update=update)
 
     def _sample(self, rows: np.ndarray, columns: dict[str, Any]) -> pd.DataFrame:
         if (size := len(rows)) not in self._ids:
@@ -113,13 +141,17 @@ class Scenario:
             "nonprobability": {"id": ID, "vendor": VENDOR if by_vendor else None},
             "covariates": method.covariates or design.covariates,
             "outcomes": design.outcomes,
+            # The other methods' covariates are in the samples too, but are no questions.
+            "questions": {
+                "ignore": [name for name in self.people if name not in (*design.scored, *design.estimates.by)]
+            },
             "rake": ({"targets": margins} if margins else {}) | method.rake,
             "estimates": {"by": design.estimates.by, "quantiles": []},
             "variance": method.variance | ({"replicates": replicates} if counted else {}),
         } | method.model_dump(include={"select", "pseudo_weights", "composite"})
         if method.areas:
             keys |= {"reference": {}, "areas": {"by": design.estimates.by}}
-        if method.areas == PROBABILITY:
+        if PROBABILITY in (label, method.areas):
             del keys["nonprobability"]
         try:
             return load_study(keys)

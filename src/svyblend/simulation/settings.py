@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from svyblend.core.settings import Names, Settings
 from svyblend.readers.limits import MAX_ROWS
@@ -34,8 +34,9 @@ class SimulationSection(Settings):
     """How many pairs of samples to draw in each setting."""
     replicates: Replicates = 0
     """Bootstrap replicates in each trial. With 0 there are no standard errors and no real coverage."""
-    outcomes_in: Literal["both", "probability", "nonprobability"] = "both"
-    """Which samples the methods find the outcomes in."""
+    outcomes_in: Literal["both", "probability", "nonprobability", "in-turn"] = "both"
+    """Which samples the methods find the outcomes in. With `in-turn`, each trial takes one outcome out of the
+    probability sample, and scores that one alone."""
 
 
 class PopulationSection(Settings):
@@ -119,6 +120,15 @@ class MulrowFrame(Settings):
     """Widen the draws until they remove this share of the rows."""
 
 
+class RandomSlopes(Settings):
+    sd: NonNegativeFloat
+    """The standard deviation of each yes/no outcome's slope."""
+    by: Names = []
+    """Each level of these variables adds a slope of its own."""
+    by_sd: NonNegativeFloat = 0.0
+    """The standard deviation of those."""
+
+
 class OptInSample(Selection):
     size: Size | None = None
     """How many respondents."""
@@ -126,6 +136,10 @@ class OptInSample(Selection):
     """Each row's chance to be left off the frame, once for all trials."""
     mulrow: MulrowFrame | None = None
     """Leave rows off the frame as Mulrow et al. do."""
+    random_slopes: RandomSlopes | None = None
+    """Select on every yes/no outcome too, with log-linear slopes that are drawn once for all trials."""
+    careless: Formula | None = None
+    """Each respondent's chance to answer every yes/no outcome at random."""
 
 
 class Setting(OptInSample):
@@ -200,7 +214,7 @@ class Design(Settings):
     outcomes: dict[str, Declaration] = Field(min_length=1)
     """As in a study file."""
     undeclared: dict[str, Declaration] = {}
-    """Outcomes that are scored but hidden from the weighting."""
+    """Questions that are scored, but are only columns of the samples: the study does not declare them."""
     estimates: EstimatesSection = EstimatesSection()
     methods: dict[str, Method] = Field({"auto": Method()}, min_length=1)
     """The methods to run, such as `auto = {}`."""

@@ -90,6 +90,7 @@ class Trials:
         averages = _averages(tables["summary"])
         return tables | {
             "averages": averages,
+            "questionnaire": _questionnaire(tables["estimands"]),
             "median_reductions": _median_reductions(tables["estimands"]),
             "reference": _beside_reference(tables["summary"], averages, self.design),
         }
@@ -132,6 +133,29 @@ def _averages(summary: pd.DataFrame) -> pd.DataFrame:
         squares = (summary[f"{name}_mc"] ** 2).groupby(keys, sort=False)
         columns[f"{name}_mc"] = np.sqrt(squares.sum(skipna=False)) / squares.size()
     return pd.DataFrame(columns).reset_index()
+
+
+def _questionnaire(estimands: pd.DataFrame) -> pd.DataFrame:
+    """Means and extremes over every answer, declared or not. A group's coverage is its mean over the answers."""
+    rows = []
+    for (setting, method), own in estimands.replace(np.inf, np.nan).groupby(RUN, sort=False):
+        whole, groups = own[own["by"].isna()], own[own["by"].notna()]
+        by_group = groups.groupby(["by", "group"])[["mse_ratio", "coverage"]].mean()
+        rows.append(
+            {
+                "setting": setting,
+                "method": method,
+                "ratio": whole["mse_ratio"].mean(),
+                "worst_answer_ratio": whole["mse_ratio"].max(),
+                "coverage": whole["coverage"].mean(),
+                "worst_answer_coverage": whole["coverage"].min(),
+                "groups_ratio": groups["mse_ratio"].mean(),
+                "worst_group_ratio": by_group["mse_ratio"].max(),
+                "groups_coverage": groups["coverage"].mean(),
+                "worst_group_coverage": by_group["coverage"].min(),
+            }
+        )
+    return pd.DataFrame(rows)
 
 
 def _median_reductions(estimands: pd.DataFrame) -> pd.DataFrame:

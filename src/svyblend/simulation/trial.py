@@ -33,21 +33,20 @@ class Trial:
         self._views: dict[tuple, Outputs] = {}
 
     def tables(self, method: str) -> Outputs:
-        """Every table of one method. The weighting stages see only the declared outcomes."""
+        """Every table of one method. The undeclared outcomes are estimated, but get no outcome model."""
         design, samples = self.scenario.design, self.samples
-        study = self.scenario.study(method, samples.seed)
+        study = self.scenario.study(method, samples.seed, self.number)
         validate, *stages = build_recipe(study.model_copy(update={"outcomes": design.scored}))
         estimating = [stage for stage in stages if stage.name in ("estimate", "areas")]
-        asked = PROBABILITY if method == PROBABILITY else design.simulation.outcomes_in
         self.seconds = {}
-        tables = {"raw_probability": samples.probability, "raw_nonprobability": samples.nonprobability}
+        tables = self._files(self.scenario.unasked(method, self.number))
         tables |= {"raw_reference": self.scenario.people} if study.reference else {}
         validated = self._run(validate, tables)
-        tables |= validated | self._view(validated, tuple(design.outcomes), asked)
+        tables |= validated | self._declared(validated, tuple(study.outcomes))
         for stage in stages:
             if stage not in estimating and (method != PROBABILITY or stage.name != "diagnose"):
                 tables |= self._run(stage, tables)
-        tables |= self._view(validated, tuple(design.scored), asked)
+        tables |= validated
         for stage in estimating:
             tables |= self._run(stage, tables)
         return tables
@@ -66,6 +65,10 @@ class Trial:
             estimates = pd.concat(
                 [tables[name] for name in ("estimates", "area_estimates") if name in tables]
             )
+            if self.scenario.design.simulation.outcomes_in == "in-turn" and method != PROBABILITY:
+                estimates = estimates[
+                    estimates["outcome"].isin(self.scenario.unasked(method, self.number)[0])
+                ]
             record["values"] = aligned(estimates, self.scenario.keys).ravel()
         return record | {"seconds": sum(self.seconds.values())}
 
@@ -82,21 +85,23 @@ class Trial:
         self.seconds[stage.name] = found[2]
         return found[1]
 
-    def _view(self, validated: Tables, names: tuple[str, ...], asked: str) -> Outputs:
-        """The outcome tables as if only these outcomes had been declared, and asked only in that sample."""
+    def _declared(self, validated: Tables, names: tuple[str, ...]) -> Outputs:
+        """The outcome tables as if only these outcomes had been declared."""
         outcomes, levels = validated["outcomes"], validated["outcome_levels"]
-        if (key := (id(outcomes), names, asked)) not in self._views:
-            if len(names) < len(self.scenario.design.scored):
-                outcomes = outcomes[["source", "id", *names]]
-                levels = levels[levels["variable"].isin(names)].reset_index(drop=True)
-            if asked != "both":
-                kept = (outcomes["source"] == asked).to_numpy()
-                outcomes = outcomes.assign(**{name: outcomes[name].where(kept) for name in names})
-                levels = levels.assign(
-                    **{f"in_{NONPROBABILITY if asked == PROBABILITY else PROBABILITY}": False}
-                )
-            self._views[key] = {"outcomes": outcomes, "outcome_levels": levels}
+        if (key := (id(outcomes), names)) not in self._views:
+            self._views[key] = {
+                "outcomes": outcomes[["source", "id", *names]],
+                "outcome_levels": levels[levels["variable"].isin(names)].reset_index(drop=True),
+            }
         return self._views[key]
+
+    def _files(self, unasked: tuple[tuple[str, ...], tuple[str, ...]]) -> Outputs:
+        if unasked not in self._views:
+            self._views[unasked] = {
+                "raw_probability": self.samples.probability.drop(columns=list(unasked[0])),
+                "raw_nonprobability": self.samples.nonprobability.drop(columns=list(unasked[1])),
+            }
+        return dict(self._views[unasked])
 
 
 def run_trials(scenario: Scenario, wanted: Sequence[tuple[int, Sequence[str]]]) -> Iterator[Record]:
