@@ -120,5 +120,5 @@ def test_a_release_by_the_first_version_opens_for_any_analysis(tmp_path, monkeyp
     again = stored.estimate(list(stored.study.outcomes), by=stored.study.estimates.by)
     np.testing.assert_allclose(again["estimate"], stored.estimates["estimate"])
     assert stored.data["weight"].sum() == pytest.approx(60_000)
-    assert stored.data[stored.study.probability.id].dtype == np.int64
+    assert stored.data[stored.study.probability.id].dtype == "Int64"
     assert "Estimates" in stored.report("report.html").read_text()

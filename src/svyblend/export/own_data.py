@@ -29,12 +29,19 @@ def own_data(study: Study, tables: Tables) -> tuple[pd.DataFrame, Ints]:
     rows = np.concatenate(order)
     weights = everyone.weights().drop(columns=ROW_KEY[1]).take(rows).reset_index(drop=True)
     weights = weights.dropna(axis="columns", how="all").astype({"source": "str"})
-    own = pd.concat(frames, ignore_index=True)
+    shared = set.intersection(*(set(frame) for frame in frames))
+    own = pd.concat([_with_room_for_gaps(frame, shared) for frame in frames], ignore_index=True)
     if study.probability and study.probability.weight == "base_weight" and "base_weight" in own:
         weights = weights.drop(columns="base_weight")
     own = own.rename(columns={name: f"{name}_original" for name in weights})
     places = everyone.spread(np.arange(len(tables["respondents"])), -1)[rows]
     return pd.concat([own, weights], axis=1), places
+
+
+def _with_room_for_gaps(frame: pd.DataFrame, shared: set[str]) -> pd.DataFrame:
+    """Whole numbers that the other file lacks would become floats, and long ids would lose digits."""
+    own = [name for name, dtype in frame.dtypes.items() if name not in shared and dtype.kind in "iu"]
+    return frame.assign(**{name: frame[name].convert_dtypes() for name in own})
 
 
 def _columns(sample: Sample) -> pd.DataFrame:
