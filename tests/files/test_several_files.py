@@ -7,8 +7,8 @@ import pandas as pd
 import pyreadstat
 import pytest
 from files.survey_files import changes, people, problems, samples, study, validated
+from pairs import weigh
 
-import svyblend
 from svyblend.readers.ingest import ingest, study_files, with_file_names
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.samples import open_sample
@@ -67,7 +67,7 @@ def test_formats_and_codings_give_the_hand_stacked_file(tmp_path, vendors):
 def test_each_method_runs_on_several_vendors_in_any_order(vendors, method):
     keys = study(study={"method": method}, variance={"replicates": 4}, estimates={"by": ["vendor"]})
     first, second = (
-        svyblend.weight(samples()[0], frames, keys) for frames in (vendors, dict(reversed(vendors.items())))
+        weigh(samples()[0], frames, keys) for frames in (vendors, dict(reversed(vendors.items())))
     )
     assert set(first.tables["respondents"]["vendor"].dropna()) == set(vendors)
     pd.testing.assert_frame_equal(first.replicate_weights, second.replicate_weights)
@@ -123,3 +123,16 @@ def test_a_file_keeps_its_name_from_wave_to_wave(files, labels):
     assert list(dated.nonprobability.file) == labels
     assert not any("{" in str(path) for path in study_files(dated).values())
     assert load_study(dated.model_dump(mode="json")) == dated
+
+
+def test_the_data_keep_numbers_as_numbers_and_files_without_ids_are_numbered_apart(tmp_path):
+    probability, opt_in = samples()
+    probability = probability.drop(columns="id").assign(income=probability["age"] / 7, zip="02134")
+    probability[:40].to_csv(tmp_path / "web.csv", index=False, sep=";", decimal=",")
+    probability[40:].to_parquet(tmp_path / "phone.parquet")
+    keys = study(probability={"file": [tmp_path / "web.csv", tmp_path / "phone.parquet"]})
+    result = weigh(None, opt_in, keys)
+    assert {"web:1", "phone:1"} < set(result.weights["id"])
+    data = result.data[: len(probability)]
+    np.testing.assert_allclose(data["income"], probability["income"], 1e-15)
+    assert set(data["zip"]) == {"02134"}

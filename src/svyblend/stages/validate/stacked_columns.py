@@ -12,8 +12,8 @@ from svyblend.readers.codebook import MissingCodes
 from svyblend.readers.numbers import parse_numbers
 from svyblend.stages.validate.sample import Sample, distinct, is_numeric
 
-# A leading zero or a sixteenth digit marks an identifier, which must stay text.
-_IDENTIFIER = r"^\s*0\d|\d{16}"
+# A leading zero or a sixteenth whole digit marks an identifier, which must stay text.
+_IDENTIFIER = r"^\s*(0\d|\d{16})"
 
 
 @dataclass(frozen=True)
