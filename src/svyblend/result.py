@@ -242,6 +242,8 @@ class Result:
                 f"Left out, since they identify people: {', '.join(written.left_out)}. `keep` keeps them."
             )
             warnings.warn(message, stacklevel=3)
+        if written.long_labels:
+            warnings.warn(written.labels_note(), stacklevel=3)
         return written.files
 
     @cached_property

@@ -33,10 +33,19 @@ def r_lines(file: str, kind: str, fields: Sequence[Field], design: SurveyDesign)
         f"  colClasses = c(\n    {texts}))",
         "Parquet": f"arrow::read_parquet({name})",
         "Excel": f"readxl::read_excel({name}, trim_ws = FALSE, guess_max = {len(fields[0].values)})",
-        "SPSS": f"haven::zap_labels(haven::read_sav({name}))",
-        "Stata": f"haven::zap_labels(haven::read_dta({name}))",
+        "SPSS": f"haven::read_sav({name})",
+        "Stata": f"haven::read_dta({name})",
     }[kind]
     lines = ["# Run this in the data file's folder.", "library(survey)", "", f"data <- as.data.frame({read})"]
+    if labelled := kind in ("SPSS", "Stata"):
+        declared = ", ".join(_r_text(field.name) for field in fields if field.levels or field.is_quantity)
+        lines += [
+            "# The study's variables become numbers and factors. The others keep their codes and labels:",
+            "# haven::as_factor makes a factor of one.",
+            'wordings <- lapply(data, attr, "label", exact = TRUE)',
+            "declared <- c(" + "\n  ".join(wrap(declared, 96)) + ")",
+            "data[declared] <- lapply(data[declared], haven::zap_labels)",
+        ]
     for field in fields:
         if field.levels:
             column = f"data[[{_r_text(field.name)}]]"
@@ -48,6 +57,8 @@ def r_lines(file: str, kind: str, fields: Sequence[Field], design: SurveyDesign)
         lines.append(
             f'data <- droplevels(data[data${EXCLUDED} %in% c(NA, ""), ])  # The others have no weight.'
         )
+    if labelled:
+        lines.append('for (name in names(data)) attr(data[[name]], "label") <- wordings[[name]]')
     lines.append("")
     if design.scales:
         count, same = len(design.scales), len(set(design.scales)) == 1

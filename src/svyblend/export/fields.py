@@ -31,6 +31,16 @@ class Field:
     def is_text(self) -> bool:
         return isinstance(self.values, pd.Categorical)
 
+    @property
+    def is_coded(self) -> bool:
+        """Whether its labels name its answers, and not just a few special values."""
+        if self.is_quantity or not self.value_labels:
+            return False
+        answers = (
+            Field("", self.values[~self.declared_missing()]).coded().remove_unused_categories().categories
+        )
+        return self.is_text or 2 * sum(code in self.value_labels for code in answers) >= len(answers)
+
     def coded(self) -> pd.Categorical:
         """The values as text."""
         if self.is_text:
@@ -62,11 +72,11 @@ class Field:
                 values=relabelled(kept.coded(), self.levels, list(self.levels.values())),
                 levels={level: level for level in self.levels.values()},
             )
-        elif labels and not self.is_quantity:
+        elif self.is_coded:
             coded = kept.coded().remove_unused_categories()
-            words = {code: labels.label(code) for code in coded.categories}
-            if self.is_text or sum(code in names for code in words) * 2 >= len(words):
-                kept = replace(kept, values=relabelled(coded, words))
+            kept = replace(
+                kept, values=relabelled(coded, {code: labels.label(code) for code in coded.categories})
+            )
         if not gaps.any():
             return [kept]
         reasons = self.values.copy()

@@ -11,12 +11,12 @@ import pandas as pd
 import pyreadstat
 from pyreadstat.pyclasses import MissingRange
 
+from svyblend.export.capacity import is_stata_code
 from svyblend.export.fields import Field, numbered, relabelled
 from svyblend.readers.cells import natural_order, number_in
 from svyblend.readers.codebook import MissingCodes
 
 MAX_SPSS_CODES = 3
-MAX_SPSS_TEXT_BYTES = 32_767
 MAX_SPSS_CODE_BYTES = 8
 
 
@@ -45,13 +45,11 @@ def for_spss(field: Field) -> list[Field]:
 
 def for_stata(field: Field) -> list[Field]:
     """Stata labels whole numbers only, and its missing codes are the letters .a to .z."""
-    if not field.is_text and np.isinf(field.values).any():
-        field = replace(field, values=np.where(np.isinf(field.values), np.nan, field.values))
     if not (field.missing or field.value_labels):
         return [_numbered(field)]
     coded = field.coded()
-    if field.is_text or not all(code.lstrip("-").isdigit() and len(code) < 11 for code in field.value_labels):
-        if field.is_quantity:
+    if field.is_text or not all(map(is_stata_code, field.levels)):
+        if not (field.levels or field.is_coded):
             return field.in_words()
         texts = sorted(coded.categories, key=natural_order)
         numbers = {text: str(number) for number, text in enumerate(texts, 1)}
@@ -99,11 +97,11 @@ def write_spss(path: Path, fields: Sequence[Field]) -> None:
         return code if field.is_text else float(code)
 
     pyreadstat.write_sav(
-        pd.DataFrame({field.name: _cells(field, MAX_SPSS_TEXT_BYTES) for field in fields}, copy=False),
+        pd.DataFrame({field.name: _cells(field) for field in fields}, copy=False),
         path,
-        column_labels={field.name: _cut(field.label, 255) for field in fields if field.label},
+        column_labels={field.name: field.label for field in fields if field.label},
         variable_value_labels={
-            field.name: {typed(field, code): _cut(text, 120) for code, text in field.value_labels.items()}
+            field.name: {typed(field, code): text for code, text in field.value_labels.items()}
             for field in fields
             if field.value_labels
         },
@@ -115,8 +113,11 @@ def write_spss(path: Path, fields: Sequence[Field]) -> None:
             for field in fields
             if field.missing
         },
-        variable_measure={field.name: "nominal" for field in fields if field.levels},
-        variable_format={field.name: "F10.0" for field in fields if _is_coded(field)},
+        variable_measure={
+            field.name: "nominal" if field.is_text or field.levels or field.is_coded else "scale"
+            for field in fields
+        },
+        variable_format={field.name: "F10.0" for field in fields if _has_whole_codes(field)},
     )
 
 
@@ -132,7 +133,8 @@ def write_stata(path: Path, fields: Sequence[Field]) -> None:
     pyreadstat.write_dta(
         pd.DataFrame(columns, copy=False),
         path,
-        column_labels={field.name: field.label[:80] for field in fields if field.label},
+        version=14,  # Format 118. The default, 119, opens only in Stata/MP.
+        column_labels={field.name: field.label for field in fields if field.label},
         variable_value_labels={
             field.name: {typed(field, code): text for code, text in field.value_labels.items()}
             for field in fields
@@ -142,22 +144,11 @@ def write_stata(path: Path, fields: Sequence[Field]) -> None:
     )
 
 
-def _is_coded(field: Field) -> bool:
-    return (
-        not (field.is_text or field.is_quantity)
-        and bool(field.value_labels)
-        and all(code.lstrip("-").isdigit() for code in field.value_labels)
-    )
+def _has_whole_codes(field: Field) -> bool:
+    return field.is_coded and not field.is_text and all(map(is_stata_code, field.value_labels))
 
 
-def _cells(field: Field, most_bytes: int = 2**30) -> np.ndarray:
+def _cells(field: Field) -> np.ndarray:
     if not field.is_text:
         return field.values
-    texts = [
-        text if len(text) < 8000 else _cut(text, most_bytes) for text in field.values.categories.tolist()
-    ]
-    return np.array([*texts, ""], object)[field.values.codes]
-
-
-def _cut(text: str, size: int) -> str:
-    return text.encode()[:size].decode(errors="ignore")
+    return np.array([*field.values.categories.tolist(), ""], object)[field.values.codes]

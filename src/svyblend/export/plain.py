@@ -59,6 +59,11 @@ def write_csv(path: Path, fields: Sequence[Field]) -> None:
     arrow_csv.write_csv(_arrow(fields), path)
 
 
+def write_rows(path: Path, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    columns = [inert(pa.array(texts, pa.large_string())) for texts in zip(*rows, strict=True)]
+    arrow_csv.write_csv(pa.table(columns, names=header), path)
+
+
 def write_parquet(path: Path, fields: Sequence[Field]) -> None:
     texts = [field.name for field in fields if field.is_text]
     pq.write_table(_arrow(fields), path, use_dictionary=texts, row_group_size=100_000)

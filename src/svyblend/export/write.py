@@ -11,12 +11,13 @@ from svyblend.core.stage import Tables
 from svyblend.disclosure.identifiers import identifying
 from svyblend.disclosure.public import PublicTables
 from svyblend.errors import InputError, Problem, SvyblendError, raise_problems, suggest
+from svyblend.export.capacity import holdable_labels, holdable_values
 from svyblend.export.crosstabs import write_crosstabs
 from svyblend.export.declarations import DECLARATIONS
 from svyblend.export.destination import all_or_none
 from svyblend.export.fields import Field, with_distinct_names
 from svyblend.export.labelled import for_spss, for_stata, write_spss, write_stata
-from svyblend.export.plain import for_csv, write_csv, write_excel, write_parquet
+from svyblend.export.plain import for_csv, write_csv, write_excel, write_parquet, write_rows
 from svyblend.export.respondents import respondents
 from svyblend.readers.cells import name_key
 from svyblend.readers.ingest import study_files
@@ -37,6 +38,12 @@ class Exported:
     files: list[Path]
     left_out: dict[str, str]
     """The direct identifiers that were not written, each with what it holds."""
+    long_labels: Sequence[str] = ()
+    """The columns with a label that the format cannot hold. The last of the files has those in full."""
+
+    def labels_note(self) -> str:
+        names = ", ".join(self.long_labels[:10]) + " and others" * (len(self.long_labels) > 10)
+        return f"This format cannot hold some labels of {names}. {self.files[-1].name} has them in full."
 
 
 def export_respondents(
@@ -56,25 +63,33 @@ def export_respondents(
     if re.search(r'["`$\\\x00-\x1f]', path.name):
         message, hint = "Stata would read part of this name as a command.", 'Leave out ", `, $ and \\.'
         raise InputError(Problem("export-name", message, hint, file=path.name))
-    paths = [path, *(path.with_name(path.name + suffix) for suffix in DECLARATIONS)]
     kind, (adapt, write) = FORMATS[ending], _WRITERS[ending]
+    found = respondents(study, tables, replicates)
+    left_out = _identifiers(study, found.answers, keep)
+    written = [
+        adapted
+        for field in (*found.keys, *(field for field in found.answers if field.name not in left_out))
+        for part in holdable_values(field, kind)
+        for adapted in adapt(part)
+    ]
+    ours = [field.name for field in found.keys + found.weights]
+    named = with_distinct_names(written + found.weights, ours, kind in ("SPSS", "Stata"))
+    fields, in_full = holdable_labels(named, kind)
+    beside = {suffix: lines(path.name, kind, fields, found.design) for suffix, lines in DECLARATIONS.items()}
+    paths = [path.with_name(path.name + suffix) for suffix in ("", *beside, *[".labels.csv"] * bool(in_full))]
     with all_or_none(paths, overwrite=overwrite, inputs=study_files(study).values()) as folder:
-        found = respondents(study, tables, replicates)
-        left_out = _identifiers(study, found.answers, keep)
-        answers = [
-            adapted for field in found.answers if field.name not in left_out for adapted in adapt(field)
-        ]
-        keys = [adapted for field in found.keys for adapted in adapt(field)]
-        ours = [field.name for field in keys + found.weights]
-        fields = with_distinct_names(keys + answers + found.weights, ours, kind in ("SPSS", "Stata"))
         try:
             write(folder / path.name, fields)
         except (ReadstatError, PyreadstatError) as error:
-            message, hint = f"It cannot be written: {error}.", "Check the free space, or use another format."
-            raise SvyblendError(Problem("export-failed", message, hint, file=path.name)) from None
-        for script, lines in zip(paths[1:], DECLARATIONS.values(), strict=True):
-            (folder / script.name).write_text(lines(path.name, kind, fields, found.design), encoding="utf-8")
-    return Exported(paths, left_out)
+            hint = "Check the free space." if "unable to" in str(error).lower() else "Use another format."
+            raise SvyblendError(
+                Problem("export-failed", f"It cannot be written: {error}.", hint, path.name)
+            ) from None
+        for suffix, text in beside.items():
+            (folder / (path.name + suffix)).write_text(text, encoding="utf-8")
+        if in_full:
+            write_rows(folder / paths[-1].name, ("variable", "code", "label"), in_full)
+    return Exported(paths, left_out, list(dict.fromkeys(name for name, _, _ in in_full)))
 
 
 def export_estimates(study: Study, tables: Tables, path: Path, *, overwrite: bool = False) -> Exported:

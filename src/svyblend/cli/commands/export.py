@@ -46,11 +46,20 @@ def export(
             )
     if as_json:
         files = [str(path.absolute()) for path in written.files]
-        print_json({"run_id": found.id, "files": files, "left_out": written.left_out})
+        print_json(
+            {
+                "run_id": found.id,
+                "files": files,
+                "left_out": written.left_out,
+                "long_labels": written.long_labels,
+            }
+        )
         return
     say(f"Wrote {file} from the run {found.id}.")
     for program, path in zip(("R survey", "Stata", "svy"), written.files[1:], strict=False):
         say(f"  The design for {program}: {path}")
+    if written.long_labels:
+        say(written.labels_note(), "yellow")
     if written.left_out:
         columns = ", ".join(f"{name} ({kind})" for name, kind in written.left_out.items())
         say(f"Left out, since they identify people: {columns}. --keep COLUMN keeps one.", "yellow")
