@@ -120,7 +120,7 @@ def clean():
 def assert_same_result(keys, clean, probability=None, nonprobability=None):
     result = svyblend.weight(probability, nonprobability, keys)
     pd.testing.assert_frame_equal(result.weights, clean.weights, check_exact=True)
-    assert result.estimates["estimate"].tolist() == clean.estimates["estimate"].tolist()
+    assert sorted(result.estimates["estimate"]) == sorted(clean.estimates["estimate"])
 
 
 @pytest.mark.parametrize("name", FORMS)

@@ -10,6 +10,7 @@ from svyblend.core.samples import Sample, Samples
 from svyblend.core.stage import Outputs, Tables, Weigher, WeightingStage
 from svyblend.core.variables import level_codes
 from svyblend.methods.raking import Margin, Raker, Rules
+from svyblend.methods.vanishing import refuse_vanished
 from svyblend.study.stages import RakeSettings
 
 
@@ -37,6 +38,8 @@ class Rake(WeightingStage[RakeSettings]):
 
         def weigh(weights: Weights, notes: Outputs | None) -> Weights:
             raked = raker.aiming_at(weights.margin_totals)(weights.raked, weights.probability_factors)
+            if weights.replicate is None:
+                refuse_vanished(raker, weights.raked, raked)
             return replace(weights, raked=raked)
 
         return weigh
@@ -65,8 +68,9 @@ class RakeOptIn(Rake):
 
         def weigh(weights: Weights, notes: Outputs | None) -> Weights:
             start = weights.pseudo * (population / weights.pseudo.sum())
-            return replace(
-                weights, pseudo=raker.aiming_at(weights.margin_totals)(start, weights.opt_in_factors)
-            )
+            raked = raker.aiming_at(weights.margin_totals)(start, weights.opt_in_factors)
+            if weights.replicate is None:
+                refuse_vanished(raker, start, raked)
+            return replace(weights, pseudo=raked)
 
         return weigh

@@ -24,7 +24,7 @@ class Ordinal(Settings):
     """The levels, from lowest to highest."""
 
 
-Declaration = Literal["nominal", "numeric"] | Ordinal
+Declaration = Literal["nominal", "numeric", "ordinal"] | Ordinal
 
 
 class Range(Settings):
@@ -54,7 +54,7 @@ class Coding(Settings):
     """Codes, labels or ranges that mean no answer: `[99, "Refused", { min = -9, max = -1 }]`."""
     recode: dict[str, Annotated[list[Value], BeforeValidator(as_list)]] = {}
     """Each new level with the codes or labels that it takes in: `{ Other = ["Asian", "Mixed"] }`. The rest
-    stay as they are. Targets for merged levels are added up."""
+    stay as they are; `""` stands for an empty cell. Targets for merged levels are added up."""
 
 
 class Preparation(Coding):
@@ -115,7 +115,8 @@ class FileColumns(Numbers, Reading):
 
 class SampleColumns(Numbers):
     id: str = "id"
-    """The column that identifies a respondent within this file."""
+    """The column that identifies a respondent within this file. If there is none called `id`, the rows are
+    numbered."""
     rename: dict[str, str] = {}
     """The file's name for a column, with the study's: `{ Q1 = "sex" }`. All other keys use the new name."""
     missing: Missing = []

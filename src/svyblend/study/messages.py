@@ -25,7 +25,7 @@ def explain(error: ValidationError, root: type[BaseModel], file: str) -> list[Pr
             )
         elif keys[:1] in (["covariates"], ["outcomes"]) and len(keys) == 2:
             message = f"{place} has no valid kind."
-            hint = 'Write "nominal", "numeric" or { ordinal = ["Low", "High"] }.'
+            hint = 'Write "nominal", "numeric", "ordinal" or { ordinal = ["Low", "High"] }.'
         elif kind == "value_error":
             message, hint = f"{place}: {detail['msg'].removeprefix('Value error, ')}", ""
         else:

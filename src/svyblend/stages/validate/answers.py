@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from svyblend.methods.arrays import Floats, Ints
-from svyblend.readers.cells import NUMBER, cell_text, match_key
+from svyblend.readers.cells import NUMBER, cell_text, match_key, natural_order, number_in
 from svyblend.readers.limits import MAX_LEVELS, MAX_NUMERIC_GROUPS
 from svyblend.stages.validate.coding import Recoder, Source
 from svyblend.stages.validate.numeric import read_numbers
@@ -23,6 +24,8 @@ class Answers:
     texts: list[str]
     """By code; "" for no answer. Several codes may have one text."""
     counts: list[int]
+    ranks: dict[str, float] = field(default_factory=dict)
+    """Where the file gives its answers an order: each one's least code, by its key."""
 
     def rows_by_text(self) -> Counter[str]:
         rows: Counter[str] = Counter()
@@ -48,11 +51,44 @@ def read_answers(source: Source, most_levels: int = MAX_LEVELS) -> Answers | Non
     ]
     if source.sample.codebook.notation.decimal == ",":
         texts = [re.sub(r"^(-?\d+),0+$", r"\1", text) for text in texts]
+    codes, written = found.codes, texts
     if source.labels or source.missing or source.missing_elsewhere or source.recodes:
         texts = _decoded(source, texts, counts)
-    answers = Answers(source, found.codes, texts, counts)
+    ranks = _ranks(source, written, texts)
+    # A column with no answer at all was not asked.
+    if source.blank and any(written):
+        blank = found.spread(np.array([not text for text in written]), True)
+        counts = [count * bool(text) for text, count in zip(written, counts, strict=True)]
+        codes, texts = np.where(blank, len(texts), codes), [*texts, source.blank]
+        counts.append(int(blank.sum()))
+        source.change("recode", f"blanks to {source.blank}", counts[-1])
+    answers = Answers(source, codes, texts, counts, ranks)
     _refuse_twin_numbers(answers)
     return answers
+
+
+def _ranks(source: Source, written: list[str], levels: list[str]) -> dict[str, float]:
+    """By the codes behind labels and recodes, or by the order of a categorical that is not just sorted."""
+    dtype, keys = source.sample.column(source.place).dtype, [match_key(text) for text in written]
+    codes: list[float | None] = []
+    if source.labels:
+        as_codes = not source.borrowed or source.labels.are_codes(written)
+        codes = [number_in(key if as_codes else source.labels.code_of.get(key, key)) for key in keys]
+    elif isinstance(dtype, pd.CategoricalDtype) and (
+        dtype.ordered or not _is_sorted(dtype.categories.tolist())
+    ):
+        codes = list(range(len(keys)))
+    elif source.recodes:
+        codes = list(map(number_in, keys))
+    ranked = (
+        (code, match_key(level)) for code, level in zip(codes, levels, strict=False) if code is not None
+    )
+    return {key: code for code, key in sorted(ranked, reverse=True) if key}
+
+
+def _is_sorted(categories: list) -> bool:
+    texts = list(map(cell_text, categories))
+    return texts == sorted(texts) or texts == sorted(texts, key=natural_order)
 
 
 def _decoded(source: Source, texts: list[str], counts: list[int]) -> list[str]:

@@ -5,17 +5,34 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from svyblend.readers.cells import cell_text, match_key
+from svyblend.readers.cells import cell_text, match_key, number_in
 from svyblend.readers.codebook import MissingCodes
 from svyblend.stages.validate.sample import Sample
 
+_UNDECIDED = "not sure|unsure|can.?t (say|choose)|cannot (say|choose)|no opinion"
+UNDECIDED = re.compile(rf"[-\d\W]*({_UNDECIDED})", re.IGNORECASE)
+"""Value labels that mean no answer at the end of a scale, but may also be its midpoint."""
 NO_ANSWER = re.compile(
     r"[-\d\W]*(refus|don.?t know|do not know|dk\b|missing|inapplicable|restricted|skipped|technical error|"
+    rf"{_UNDECIDED}|declined|"
+    r"wei(ß|ss) nicht|keine angabe|verweigert|ne sai[st] pas|no sabe|no contesta|não sabe|non s[ao]\b|weet niet|"
     r"not (applicable|answered|asked|ascertained|reported)|no (answer|response|post-election)|prefer not|"
     r"(interview )?break-?off)",
     re.IGNORECASE,
 )
 """Value labels that mean no answer."""
+
+
+def no_answer_codes(labels: Mapping[str, str]) -> list[str]:
+    """The codes whose labels say that there is no answer."""
+    answers = [number_in(code) for code, label in labels.items() if not NO_ANSWER.match(label)]
+    scale = [number for number in answers if number is not None] or [0]
+    return [
+        code
+        for code, label in labels.items()
+        if NO_ANSWER.match(label)
+        and not (UNDECIDED.match(label) and min(scale) < (number_in(code) or 0) < max(scale))
+    ]
 
 
 class Labels:
@@ -69,6 +86,11 @@ class Source:
     """Whether the study says, by `missing = []`, that every value in this file is an answer."""
     recodes: list[dict[str, str]] = field(default_factory=list)
     """Applied in turn; each maps an old spelling to its new level."""
+
+    @property
+    def blank(self) -> str:
+        """The level to which the study recodes empty cells, if it does."""
+        return Recoder(self.recodes, NO_LABELS)("") if any("" in recode for recode in self.recodes) else ""
 
     def is_missing(self, text: str, label: str, missing: MissingCodes) -> bool:
         if not missing:

@@ -12,6 +12,8 @@ from svyblend.stages.validate.numeric import read_numbers
 from svyblend.stages.validate.sample import Sample
 from svyblend.study.data import ProbabilityColumns
 
+MAX_WEIGHT = 1e12
+
 
 def base_weights(sample: Sample, settings: ProbabilityColumns) -> Floats:
     """Under the policy `drop`, the rows without a usable weight leave the sample here."""
@@ -22,6 +24,9 @@ def base_weights(sample: Sample, settings: ProbabilityColumns) -> Floats:
     weights = read_numbers(source)
     faults = {"empty": np.isnan(weights), "zero": weights == 0, "negative": weights < 0}
     usable = weights > 0
+    if absurd := (usable & ((weights > MAX_WEIGHT) | (weights < 1 / MAX_WEIGHT))).sum():
+        message = f"The base weight is above {MAX_WEIGHT:g} or below {1 / MAX_WEIGHT:g}."
+        source.problem("bad-weight", message, "Check its decimal mark and its missing codes.", absurd)
     if usable.all():
         return weights
     drop = settings.bad_weights == "drop" and usable.any()

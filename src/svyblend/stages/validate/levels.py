@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svyblend.methods.arrays import Ints
-from svyblend.readers.cells import NO_NUMBER, match_key, natural_order
+from svyblend.readers.cells import NO_NUMBER, match_key, natural_order, number_in
 from svyblend.stages.validate.answers import Answers
 from svyblend.stages.validate.coding import Labels, Recoder
 
@@ -40,6 +40,18 @@ def natural_levels(samples: Sequence[Answers]) -> dict[str, str]:
         for text, _ in sorted(answers.rows_by_text().items(), key=lambda pair: (-pair[1], pair[0])):
             names.setdefault(match_key(text), text)
     return {key: names[key] for key in sorted(names, key=natural_order)}
+
+
+def levels_in_order(samples: Sequence[Answers]) -> tuple[dict[str, str], bool]:
+    """`natural_levels` in the order of their codes, those without one last; and whether all have one."""
+    names, ranks = natural_levels(samples), dict[str, float]()
+    for answers in samples:
+        # A later file's own codes, recoded to match the first file's words, say nothing about their order.
+        if ranks or answers is samples[0] or answers.source.labels or not answers.source.recodes:
+            ranks = answers.ranks | ranks
+    ranks = {key: number for key in names if (number := ranks.get(key, number_in(key))) is not None}
+    order = sorted(names, key=lambda key: ranks.get(key, np.inf))
+    return {key: names[key] for key in order}, len(ranks) == len(names)
 
 
 def level_codes(answers: Answers, levels: Sequence[str], places: dict[str, int], declared: bool) -> Ints:

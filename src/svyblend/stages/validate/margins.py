@@ -7,8 +7,8 @@ from itertools import combinations, islice, pairwise
 import numpy as np
 
 from svyblend.methods.arrays import Ints
+from svyblend.methods.cell_tables import collapse
 from svyblend.readers.cells import cell_text, match_key
-from svyblend.stages.validate.imputation import cells
 from svyblend.stages.validate.targets import Margin
 from svyblend.stages.validate.variables import Column, Variables
 
@@ -98,7 +98,7 @@ def _combinations(columns: list[Column]) -> tuple[list[tuple[int, ...]], Ints]:
         return [(place,) for place in range(len(columns[0].levels))], codes[0]
     complete = np.all([part >= 0 for part in codes], axis=0)
     codes = [part[complete] for part in codes]
-    _, first, place = np.unique(cells(codes, len(codes[0])), return_index=True, return_inverse=True)
+    place, first = collapse(codes, len(codes[0]))
     combination = np.full(len(complete), -1)
     combination[complete] = place
     return list(zip(*(part[first].tolist() for part in codes), strict=True)), combination

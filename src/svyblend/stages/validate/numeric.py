@@ -6,8 +6,9 @@ from svyblend.methods.arrays import Floats
 from svyblend.readers.cells import NO_NUMBER, cell_text, match_key, number_in
 from svyblend.readers.codebook import MissingCodes
 from svyblend.readers.numbers import parse_numbers
-from svyblend.stages.validate.coding import NO_ANSWER, Recoder, Source
+from svyblend.stages.validate.coding import Recoder, Source, no_answer_codes
 from svyblend.stages.validate.sample import is_numeric
+from svyblend.stages.validate.tick_boxes import blank_rows
 
 MAX_WORDS = 1000
 
@@ -21,7 +22,10 @@ def read_numbers(source: Source, words: dict[str, float] | None = None) -> Float
     else:
         values = _from_text(source, words or {})
     if source.missing or source.missing_elsewhere or source.labels or source.recodes:
+        blank = np.isnan(values)
         _apply_codes(source, values)
+        if source.blank and not blank.all():
+            _fill_blanks(source, values)
     if infinite := np.isinf(values).sum():
         source.problem("not-a-number", "The value is infinite.", "Correct it, or leave it empty.", infinite)
         values[np.isinf(values)] = np.nan
@@ -44,7 +48,7 @@ def _from_text(source: Source, words: dict[str, float]) -> Floats:
         unread[:MAX_WORDS], found.values.take(unread[:MAX_WORDS]).to_pylist(), strict=False
     ):
         text = cell_text(raw)
-        key = match_key(recode(text))
+        key = match_key(recode(text)) if text else ""
         if source.is_missing(text, text, source.missing | source.missing_elsewhere):
             source.change("missing", text, counts[index])
         elif (number := words.get(key, number_in(source.labels.code_of.get(key, key)))) is not None:
@@ -78,16 +82,12 @@ def _apply_codes(source: Source, values: Floats) -> None:
             if (code := number_in(source.labels.code_of.get(match_key(old), old))) is None:
                 continue
             if (number := number_in(new)) is None:
-                message = f"A number cannot be recoded to {new!r}."
-                source.problem(
-                    "recode-invalid", message, "Use bands, or declare it nominal.", (before == code).sum()
-                )
+                _refuse_words(source, new, (before == code).sum())
             else:
                 values[before == code] = number
                 original[before == code] = np.nan
                 source.change("recode", f"{old} to {new}", (before == code).sum())
-    refusals = [code for code, label in source.labels.written.items() if NO_ANSWER.match(label)]
-    hit = _among(source, original, MissingCodes(refusals)) & ~hit
+    hit = _among(source, original, MissingCodes(no_answer_codes(source.labels.written))) & ~hit
     if hit.any() and not source.borrowed:
         message = "A code whose label means no answer would count as a number."
         examples = (
@@ -96,6 +96,20 @@ def _apply_codes(source: Source, values: Floats) -> None:
         source.problem(
             "missing-unclear", message, f"List it under [prepare.{source.name}] missing.", hit.sum(), examples
         )
+
+
+def _fill_blanks(source: Source, values: Floats) -> None:
+    blank = blank_rows(source)
+    if (number := number_in(source.blank)) is None:
+        _refuse_words(source, source.blank, blank.sum())
+    else:
+        values[blank] = number
+        source.change("recode", f"blanks to {source.blank}", blank.sum())
+
+
+def _refuse_words(source: Source, new: str, rows: int) -> None:
+    message = f"A number cannot be recoded to {new!r}."
+    source.problem("recode-invalid", message, "Use bands, or declare it nominal.", rows)
 
 
 def _among(source: Source, values: Floats, missing: MissingCodes) -> np.ndarray:

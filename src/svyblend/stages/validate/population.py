@@ -40,6 +40,8 @@ def read_population(tables: Tables, variables: Variables, start: Floats) -> Popu
         margins = read_domain_targets(tables, variables, start * (size / start.sum()))
     else:
         margins = read_targets(tables, settings.targets, size, findings)
+    for name in (*(margin.name for margin in margins), *settings.targets.margins):
+        variables.margins.update(margin_variables(name, variables))
     found = Population([raking for margin in margins if (raking := join_margin(margin, variables))])
     if reference and len(reference.file):
         sound = [margin.total for margin in margins if margin.sound]

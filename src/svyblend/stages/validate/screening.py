@@ -13,9 +13,9 @@ from svyblend.analysis.conditions import Condition
 from svyblend.analysis.operands import Operand
 from svyblend.errors import InputError, Problem, suggest
 from svyblend.methods.arrays import Flags, Ints
+from svyblend.methods.cell_tables import collapse
 from svyblend.methods.near_copies import MIN_ANSWERS, chance_of_match, earlier_near_copies
 from svyblend.readers.cells import key_of
-from svyblend.stages.validate.imputation import cells
 from svyblend.stages.validate.sample import Sample
 from svyblend.stages.validate.screen_columns import ScreenColumns
 from svyblend.study.screen import MIN_GRID, ScreenRule
@@ -168,7 +168,7 @@ class Screen:
             codes.append(
                 sample.joined([np.full(len(file), at) for at, file in enumerate(sample.files)])[rows]
             )
-        _, first, keys = np.unique(cells(codes, len(rows)), return_index=True, return_inverse=True)
+        _, first, keys = np.unique(collapse(codes, len(rows))[0], return_index=True, return_inverse=True)
         return np.where((first[keys] < np.arange(len(rows))) & (np.min(codes, axis=0) >= 0), first[keys], -1)
 
     def _copied(self, sample: Sample, rows: Ints) -> Ints:

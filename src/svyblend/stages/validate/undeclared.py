@@ -8,7 +8,6 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from svyblend.errors import Problem
-from svyblend.methods.arrays import Ints
 from svyblend.readers.cells import NO_NUMBER, cell_text, key_of, number_in
 from svyblend.readers.limits import MAX_LEVELS
 from svyblend.readers.numbers import parse_numbers
@@ -50,15 +49,7 @@ def inferred(
         findings.changes.popitem()
     if problems or column.kind != "nominal":
         return problems or column
-    order = coding.order(column.levels)
-    places = np.append(np.argsort(order), -1).astype(np.int32)
-    return replace(
-        column,
-        kind="ordinal" if coding.is_ordered else "nominal",
-        levels=tuple(column.levels[place] for place in order),
-        parts=[places[part] for part in column.parts],
-        vocabulary=None,
-    )
+    return replace(column, kind="ordinal" if coding.is_ordered else "nominal", vocabulary=None)
 
 
 @dataclass(frozen=True)
@@ -82,7 +73,6 @@ class FileCoding:
         dtypes = [
             part.column.dtype for part in self._parts if isinstance(part.column.dtype, pd.CategoricalDtype)
         ]
-        self._categories = [key_of(each) for dtype in dtypes for each in dtype.categories.tolist()]
         self.is_ordered = any(dtype.ordered for dtype in dtypes)
 
     @property
@@ -99,15 +89,6 @@ class FileCoding:
         """Each level's code in the files; a level that has none stands for itself."""
         code_of = Labels(self.labels).code_of
         return [code_of.get(key_of(level), level) for level in levels]
-
-    def order(self, levels: Sequence[str]) -> Ints:
-        """The levels' places in the order of the files' categories, or else of their codes."""
-        places = {key: place for place, key in reversed(list(enumerate(self._categories)))}
-        ranks = [
-            places.get(key_of(level)) if places else number_in(code)
-            for level, code in zip(levels, self.codes(levels), strict=True)
-        ]
-        return np.argsort(np.array(ranks, float), kind="stable")
 
     def no_answer_codes(self, *, negative_only: bool) -> list[str]:
         """By label, since each file may give it another code."""

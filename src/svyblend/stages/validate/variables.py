@@ -15,12 +15,13 @@ from svyblend.readers.cells import cell_text, match_key, name_key
 from svyblend.stages.validate.answers import Answers, banded_answers, numbers_as_answers, read_answers
 from svyblend.stages.validate.coding import NO_LABELS, Labels, Recoder, Source
 from svyblend.stages.validate.duplicate_levels import refuse_near_twins, refuse_split_answers
-from svyblend.stages.validate.imputation import hot_deck
-from svyblend.stages.validate.levels import Vocabulary, level_codes, natural_levels
+from svyblend.stages.validate.imputation import Imputer
+from svyblend.stages.validate.levels import Vocabulary, level_codes, levels_in_order
 from svyblend.stages.validate.numeric import read_numbers
 from svyblend.stages.validate.sample import Sample, missing_codes
 from svyblend.stages.validate.stacked_columns import labels_agree
 from svyblend.stages.validate.stray_codes import refuse_stray_codes
+from svyblend.stages.validate.tick_boxes import refuse_tick_boxes
 from svyblend.study.data import Coding, Ordinal, Preparation, ValidateSettings
 
 AS_IT_IS = Preparation()
@@ -54,7 +55,9 @@ class Variables:
         self._declared = settings.outcomes | settings.covariates
         self._spellings = {name_key(name): name for name in [*settings.prepare, *self._declared]}
         self._read: dict[tuple[str, bool], Column] = {}
-        self._imputed: set[str] = set()
+        self.margins: set[str] = set()
+        """The raking variables, which must be known before any is imputed."""
+        self._imputer = Imputer(self)
 
     def spelling(self, name: str) -> str:
         """The study's spelling of a name that comes from the targets."""
@@ -102,22 +105,11 @@ class Variables:
 
     def _imputed_column(self, name: str, levelled: bool) -> Column:
         """With its gaps imputed, if the study asks for that."""
-        column, rule = self.answered(name, levelled), self._rule(name)
+        column, rule = self.answered(name, levelled), self.rule(name)
         if not rule.impute:
             return column
-        self._imputed.add(name)
-        for other in rule.impute_within:
-            self.require_anywhere(other, "variable to impute within")
-        classes = [self.answered(other, levelled=True) for other in rule.impute_within]
-        parts = []
-        for index, (sample, part) in enumerate(zip(self.samples, column.parts, strict=True)):
-            gaps = column.missing(index)
-            if gaps.any() and not gaps.all():
-                generator = np.random.default_rng([self.seed, index, *name.encode()])
-                part = part[hot_deck(gaps, [other.parts[index] for other in classes], generator)]
-                self.findings.change(sample.source, name, "impute", "random hot deck", gaps.sum())
-            parts.append(part)
-        return replace(column, parts=parts)
+        donors = self._imputer.donors(name)
+        return replace(column, parts=[part[rows] for part, rows in zip(column.parts, donors, strict=True)])
 
     def refuse_unused_rules(self) -> None:
         used = set(self.findings.read)
@@ -131,22 +123,22 @@ class Variables:
             if name not in used:
                 message = f"[prepare.{name}] would be ignored, since the study uses no such variable."
                 self.findings.problem("study-invalid", message, suggest(name, sorted(used)), "study")
-            elif rule.impute and name not in self._imputed:
+            elif rule.impute and name not in self._imputer.drawn:
                 message = f"prepare.{name}.impute would be ignored."
                 self.findings.problem(
                     "study-invalid", message, "Only covariates and margins are imputed.", "study"
                 )
 
-    def _rule(self, name: str) -> Preparation:
+    def rule(self, name: str) -> Preparation:
         return self.settings.prepare.get(name, AS_IT_IS)
 
     def _column_name(self, name: str, sample: Sample) -> str:
-        rule = self._rule(name)
+        rule = self.rule(name)
         return next((coding.column for coding in _codings(rule, sample) if coding.column), name)
 
     def place(self, name: str, sample: Sample) -> int | None:
         place = sample.find(self._column_name(name, sample))
-        return sample.find(name) if place is None and self._rule(name).bands else place
+        return sample.find(name) if place is None and self.rule(name).bands else place
 
     def _sources(self, name: str) -> list[Source | None]:
         """One a file. A file without labels borrows the others', if those agree."""
@@ -157,7 +149,7 @@ class Variables:
             if not mine.labels and labellings and labels_agree(labellings):
                 merged = {code: label for labels in labellings[::-1] for code, label in labels.items()}
                 mine.labels, mine.borrowed = Labels(merged), True
-            own_word = any(own.missing is not None for own in _codings(self._rule(name), mine.sample)[:-1])
+            own_word = any(own.missing is not None for own in _codings(self.rule(name), mine.sample)[:-1])
             if not (own_word or mine.sample.labels(mine.place) or mine.sample.declared_missing(mine.place)):
                 for theirs in present:
                     mine.missing_elsewhere |= theirs.sample.declared_missing(theirs.place)
@@ -173,12 +165,12 @@ class Variables:
         labels = sample.labels(place)
         source = Source(name, sample, place, Labels(labels) if labels else NO_LABELS)
         source.missing = sample.declared_missing(place) | missing_codes(sample.settings.missing)
-        rule = self._rule(name)
+        rule = self.rule(name)
         if rule is AS_IT_IS:
             return source
         codings = _codings(rule, sample)
         source.keeps_codes = any(own.missing == [] for own in codings[:-1])
-        for coding in codings + _codings(self._rule(self._column_name(name, sample)), sample):
+        for coding in codings + _codings(self.rule(self._column_name(name, sample)), sample):
             source.missing |= missing_codes(coding.missing)
         for recode in (coding.recode for coding in codings if coding.recode):
             pairs = {(cell_text(old), cell_text(new)) for new, olds in recode.items() for old in olds}
@@ -194,7 +186,7 @@ class Variables:
             self.findings.problem(
                 "name-reserved", f"A variable cannot be called {name!r}.", hint, "study", name
             )
-        sources, bands, declared = self._sources(name), self._rule(name).bands, self._declared.get(name)
+        sources, bands, declared = self._sources(name), self.rule(name).bands, self._declared.get(name)
         if declared == "numeric":
             if bands:
                 message = f"{name!r} has bands, so it is not numeric."
@@ -203,12 +195,13 @@ class Variables:
                 refuse_stray_codes(source, read_numbers(source)) if source else np.full(len(sample), np.nan)
                 for source, sample in zip(sources, self.files, strict=True)
             ]
+            self._refuse_tick_boxes(name, sources, parts)
             return Column(name, "numeric", self._by_sample(parts))
         read = partial(banded_answers, bands=bands) if bands else read_answers
         answers = [read(source) if source else None for source in sources]
         if isinstance(declared, Ordinal):
             return self._joined(name, "ordinal", answers, declared.ordinal)
-        kind: Kind = "ordinal" if bands and not declared else "nominal"
+        kind: Kind = "ordinal" if declared == "ordinal" or (bands and not declared) else "nominal"
         return self._joined(name, kind, answers, sorted(bands, key=bands.__getitem__))
 
     def _as_levels(self, column: Column) -> Column:
@@ -229,7 +222,8 @@ class Variables:
         labels = first.labels if first else NO_LABELS
         recode = Recoder(first.recodes if first else [], labels)
         vouched = recode.made.union(*(Recoder(found.source.recodes, labels).made for found in present[1:]))
-        observed = natural_levels(present)
+        observed, all_coded = levels_in_order(present)
+        as_levels = self._declared.get(name) != "numeric"
         if declared:
             levels = [cell_text(level) for level in declared]
             spelt = (
@@ -244,7 +238,11 @@ class Variables:
                 self.findings.problem("study-invalid", message, "List each level once.", "study", name)
         else:
             levels, places = list(observed.values()), {key: place for place, key in enumerate(observed)}
-            if kind == "nominal" and not refuse_near_twins(present, observed, vouched):
+            if kind == "ordinal" and not all_coded:
+                message = "Some of its answers have no code, so their order is unknown."
+                hint = 'List the levels, as in { ordinal = ["Low", "Middle", "High"] }.'
+                self.findings.problem("order-unknown", message, hint, "study", name)
+            if as_levels and not refuse_near_twins(present, observed, vouched):
                 for pair in combinations(present, 2):
                     refuse_split_answers(*pair, vouched, name in self.settings.covariates)
         parts = [
@@ -253,7 +251,16 @@ class Variables:
             else np.full(len(sample), -1, np.int32)
             for found, sample in zip(answers, self.files, strict=True)
         ]
+        if as_levels:
+            self._refuse_tick_boxes(name, [found and found.source for found in answers], parts, levels)
         return Column(name, kind, self._by_sample(parts), tuple(levels), Vocabulary(places, labels, recode))
+
+    def _refuse_tick_boxes(
+        self, name: str, sources: Sequence[Source | None], parts: list[np.ndarray], levels: Sequence[str] = ()
+    ) -> None:
+        """Elsewhere a blank is harmless: the models take it for an answer of its own."""
+        if name in self.settings.outcomes or self.rule(name).impute:
+            refuse_tick_boxes(sources, parts, levels)
 
 
 def _codings(rule: Preparation, file: Sample) -> list[Coding]:
