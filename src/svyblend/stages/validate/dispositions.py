@@ -20,7 +20,7 @@ _SPELLINGS = {
     "unknown": "unknown_eligibility",
     "ineligible": "not_eligible",
 }
-PLAIN_NAMES = {word: kind for kind in DISPOSITIONS for word in (kind, *_SPELLINGS.get(kind, "").split())}
+_PLAIN_NAMES = {word: kind for kind in DISPOSITIONS for word in (kind, *_SPELLINGS.get(kind, "").split())}
 _AAPOR = ("complete", "partial", "nonrespondent", "refusal", "noncontact", "other", "unknown", "ineligible")
 _LOWEST_CODES = (1, 1.2, 2, 2.1, 2.2, 2.3, 3, 4)
 
@@ -40,7 +40,7 @@ def _of_file(file: Sample, settings: Dispositions) -> Ints:
         file.findings.problem("too-large", message, "Name the column of final outcomes.", file.source, name)
         return np.full(len(file), -1)
     texts = [*map(cell_text, found.values.to_pylist()), ""]
-    kinds = [_meanings(text, labels.get(text, text), settings) for text in texts]
+    kinds = [meanings(text, labels.get(text, text), settings) for text in texts]
     counts = np.append(found.counts(), np.count_nonzero(found.codes < 0))
     faults = {
         "The study does not say what this disposition means.": [not each for each in kinds],
@@ -56,7 +56,8 @@ def _of_file(file: Sample, settings: Dispositions) -> Ints:
     return np.array([DISPOSITIONS.index(each[0]) if len(each) == 1 else -1 for each in kinds])[found.codes]
 
 
-def _meanings(code: str, label: str, settings: Dispositions) -> list[str]:
+def meanings(code: str, label: str, settings: Dispositions) -> list[str]:
+    """The dispositions that a value could stand for: one, if all is well."""
     number = number_in(match_key(code))
     if number is not None and not number.is_integer():
         code = f"{number:.6g}"  # Stata's floats hold 1.1 as 1.10000002.
@@ -66,4 +67,4 @@ def _meanings(code: str, label: str, settings: Dispositions) -> list[str]:
         return listed
     if settings.aapor_codes and number is not None and 1 <= number < 5:
         return [_AAPOR[bisect_right(_LOWEST_CODES, number) - 1]]
-    return [PLAIN_NAMES[name_key(label)]] if name_key(label) in PLAIN_NAMES else []
+    return [_PLAIN_NAMES[name_key(label)]] if name_key(label) in _PLAIN_NAMES else []
