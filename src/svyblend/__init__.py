@@ -8,7 +8,7 @@ from svyblend.errors import CheckError, InputError, SvyblendError, ThresholdWarn
 if TYPE_CHECKING:
     from svyblend.analysis.functions import Replicated
     from svyblend.analysis.regression import Model
-    from svyblend.api import weight
+    from svyblend.api import trend, weight
     from svyblend.parallel.workers import Workers
     from svyblend.result import Result
     from svyblend.stored import open
@@ -25,6 +25,7 @@ __all__ = [
     "ThresholdWarning",
     "Workers",
     "open",
+    "trend",
     "weight",
 ]
 
@@ -33,6 +34,7 @@ _HOMES = {
     "open": "stored",
     "Model": "analysis.regression",
     "Replicated": "analysis.functions",
+    "trend": "api",
     "weight": "api",
     "Workers": "parallel.workers",
     "Result": "result",

@@ -18,6 +18,8 @@ from svyblend.stages.rake import Rake, RakeOptIn
 from svyblend.stages.reference.pseudo_weights import AgainstReference
 from svyblend.stages.replicates import Replicates
 from svyblend.stages.select import Select
+from svyblend.stages.tracking.composite import TrackerComposite
+from svyblend.stages.tracking.stage import LEARNING_REPLICATES, Track
 from svyblend.stages.trim import Trim, TrimOptIn
 from svyblend.stages.unscreened import Unscreened
 from svyblend.stages.validate.stage import Validate
@@ -46,11 +48,28 @@ def build_recipe(study: Study) -> list[Stage]:
     ledger: tuple[Adjustment, ...] = (BASE,) if study.probability else ()
     for stage in repeated:
         ledger = stage.follow(ledger)
+    # A tracker's factors must follow its respondents from wave to wave, even if the seed changes.
+    replicate_seed = 0 if study.tracker else seed
+    if isinstance(stages[-1], TrackerComposite):
+        _add_track(study, stages, replicate_seed)
     if study.variance.replicates:
-        stages.append(Replicates(study.variance, repeated, seed))
+        stages.append(Replicates(study.variance, repeated, replicate_seed))
     if study.screen and study.outcomes:
         stages.append(Unscreened(build_recipe(_unscreened(study)), seed))
     return [*stages, Diagnose(Settings(), seed), Estimate(study.estimates, seed)]
+
+
+def _add_track(study: Study, stages: list[Stage], seed: int) -> None:
+    """It follows the first sample's own adjustments, and needs their replicates even if none are delivered."""
+    assert study.tracker is not None
+    place = next((place for place, stage in enumerate(stages) if isinstance(stage, Select)), len(stages) - 1)
+    variance = study.variance.model_copy(
+        update={"replicates": study.variance.replicates or LEARNING_REPLICATES}
+    )
+    adjustments = [stage for stage in stages[:place] if isinstance(stage, WeightingStage)]
+    stages.insert(
+        place, Track(study.tracker, study.composite.groups, Replicates(variance, adjustments, seed))
+    )
 
 
 def _unscreened(study: Study) -> Study:
@@ -77,7 +96,8 @@ def _weighting(study: Study, seed: int) -> Iterator[Stage]:
     if study.nonprobability:
         yield from [] if blended else [RakeOptIn(raking, seed)]
         yield from _trimming(study, TrimOptIn, seed)
-    yield _composite(study, seed) if blended else Deliver(Settings(), seed)
+    composite = blended or (study.tracker and study.nonprobability)
+    yield _composite(study, seed) if composite else Deliver(Settings(), seed)
 
 
 def _trimming(study: Study, stage: type[Trim], seed: int) -> Iterator[Stage]:
@@ -88,7 +108,8 @@ def _trimming(study: Study, stage: type[Trim], seed: int) -> Iterator[Stage]:
 def _composite(study: Study, seed: int) -> WeightingStage:
     """Limits under [rake] hold for the delivered weights too, unless [composite] has its own."""
     limits = {key: getattr(study.composite, key) or getattr(study.rake, key) for key in ("cap", "floor")}
-    return _of_kind(study.composite.model_copy(update=limits), seed)
+    settings = study.composite.model_copy(update=limits)
+    return TrackerComposite(settings, seed) if study.tracker else _of_kind(settings, seed)
 
 
 def _of_kind(settings: Any, seed: int) -> WeightingStage:

@@ -91,7 +91,7 @@ class Weights:
             if not (values.min(initial=0) >= 0 and np.isfinite(values.sum())):
                 raise _broken(f"Some {name} weights are negative or not finite.")
         total, population = self.final.sum(), self.own(next(iter(self.samples)).role).sum()
-        if abs(total - population) > 1e-8 * population:
+        if len(self.final) and abs(total - population) > 1e-8 * population:
             raise _broken(f"The delivered weights sum to {total:,.6g}, not to {population:,.6g}.")
 
 

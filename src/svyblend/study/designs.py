@@ -38,6 +38,9 @@ def _faults(study: Study) -> Iterator[tuple[str, str]]:
             "An opt-in sample alone needs something to be weighted to.",
             "Give [rake] targets, or a [reference] with [covariates] or [rake] margins.",
         )
+    if study.tracker:
+        yield from _tracker_faults(study)
+        return
     if study.nonprobability:
         lacks, hint = (
             "a reference with covariates",
@@ -56,3 +59,16 @@ def _faults(study: Study) -> Iterator[tuple[str, str]]:
                 f"[{section}] would be ignored without {need}.",
                 "Remove it. A cap or floor goes under [rake].",
             )
+
+
+def _tracker_faults(study: Study) -> Iterator[tuple[str, str]]:
+    """A wave may lack either sample, and keeps the other waves' settings all the same."""
+    if study.composite.kind != "adaptive":
+        yield f"A tracker cannot learn under the method {study.study.method}.", "Use the method auto."
+    if study.variance.method == "jackknife":
+        yield (
+            "A tracker needs replicates that follow respondents from wave to wave, as the jackknife's do not.",
+            'Use method = "bootstrap" under [variance].',
+        )
+    if not (study.probability or study.rake.targets or study.rake.margins):
+        yield "A tracker's wave with no probability sample needs margins.", "Give [rake] targets or margins."

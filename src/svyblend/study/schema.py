@@ -37,6 +37,7 @@ from svyblend.study.stages import (
 )
 from svyblend.study.statement import DisclosureSettings
 from svyblend.study.thresholds import CheckSettings
+from svyblend.study.tracker import TrackerSettings
 
 
 class StudySection(Settings):
@@ -95,6 +96,7 @@ class Study(Settings):
     select: SelectSettings = SelectSettings()
     pseudo_weights: PseudoWeightSettings = Field(default_factory=dict)
     composite: CompositeSettings = Field(default_factory=dict)
+    tracker: TrackerSettings | None = None
     estimates: EstimateSettings = EstimateSettings()
     areas: AreaSection | None = None
     variance: VarianceSettings = VarianceSettings()

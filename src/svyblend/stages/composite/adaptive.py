@@ -33,9 +33,7 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
     held = ("question_cuts", "blend_rows", "blend_plan", "outcome_shares", "steered_cells")
 
     def choose(self, tables: Tables) -> Outputs:
-        found = [*variables(tables, "question"), *variables(tables, "covariate")]
-        held, weights = {"question_cuts": question_cuts(found)}, self.weights_so_far(tables)
-        held |= self._plan({**tables, **held})
+        held, weights = self.plan(tables), self.weights_so_far(tables)
         rows = held["blend_rows"]
         for cut in SHARE_CUTS if self.rules.bounded else ():
             try:
@@ -45,7 +43,7 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
                 self.preflight(tables)
                 shares = {name: rows[name] * cut for name in ("opt_in_share", "vendor_share")}
                 held["blend_rows"] = rows.assign(**shares)
-        return held | {"protection": _protection({**tables, **held})}
+        return held | {"protection": protection({**tables, **held})}
 
     def weigher(self, tables: Tables) -> Weigher:
         return Blending(tables, self.weights_so_far(tables), self.rules)
@@ -61,6 +59,11 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
                 )
             except NotConverged as error:
                 raise NotConverged(*map(about_the_blend, error.problems)) from None
+
+    def plan(self, tables: Tables) -> Outputs:
+        found = [*variables(tables, "question"), *variables(tables, "covariate")]
+        held = {"question_cuts": question_cuts(found)}
+        return held | self._plan({**tables, **held})
 
     def _plan(self, tables: Tables) -> Outputs:
         comparison, weights = Comparison(tables), self.weights_so_far(tables)
@@ -79,7 +82,7 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
         return sorted(covariates, key=lambda item: item.name not in raked)[:MAX_GROUPINGS]
 
 
-def _protection(tables: Tables) -> pd.DataFrame:
+def protection(tables: Tables) -> pd.DataFrame:
     roles, plan = tables["column_roles"], dict(tables["blend_plan"].itertuples(index=False))
     bias = plan.get("opt_in_only_bias", np.nan)
     allowed_for = [item.name for item in opt_in_only_items(tables)] if "opt_in_only_bias" in plan else []

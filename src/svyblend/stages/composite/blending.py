@@ -24,6 +24,29 @@ MAX_REPLICATE_SHARE = 0.98
 MAX_OPT_IN_ONLY_ANSWERS = 300
 
 
+class Balancing:
+    """The opt-in sample's own weights, balanced on the shared questions, for the questions that it alone was asked."""
+
+    def __init__(self, tables: Tables, comparison: Comparison, weights: Weights) -> None:
+        rows, plan = (
+            tables["blend_rows"][comparison.count :],
+            dict(tables["blend_plan"].itertuples(index=False)),
+        )
+        self._comparison, self._bias_tilt = comparison, None
+        self._tilts = (rows["tilt"] * rows["vendor_share"] / rows["opt_in_share"]).to_numpy()
+        if "opt_in_only_bias" in plan:
+            items = [item.rows(comparison.samples.opt_in.rows) for item in opt_in_only_items(tables)]
+            self._bias_tilt = BiasTilt(Answers(items), self(weights), plan["opt_in_only_bias"])
+
+    def __call__(self, weights: Weights) -> Floats:
+        pseudo = self._comparison.own_weights(weights) * self._tilts
+        pseudo *= weights.raked @ weights.represented / pseudo.sum()
+        if not self._bias_tilt:
+            return pseudo
+        rows = np.resize(max(self._comparison.vendors.values(), key=len), self._bias_tilt.draws)
+        return self._bias_tilt(pseudo, weights.opt_in_factors[rows] - 1)
+
+
 class Blending:
     """Mixes the samples by the held shares, rakes, and steers the answers to their targets.
 
@@ -51,25 +74,19 @@ class Blending:
                 (shares - slopes) * gaps,
                 slopes,
             )
-        start, targets, pseudo = self._start(weights)
-        self._steering = Steering(comparison.answers, limits_of(tables, rules), start, targets)
-        self._bias_tilt = None
-        if "opt_in_only_bias" in plan:
-            items = [item.rows(comparison.samples.opt_in.rows) for item in opt_in_only_items(tables)]
-            self._bias_tilt = BiasTilt(Answers(items), pseudo, plan["opt_in_only_bias"])
+        self._steering = Steering(comparison.answers, limits_of(tables, rules), *self._start(weights))
+        self._balancing = Balancing(tables, comparison, weights)
 
     def __call__(self, weights: Weights, notes: Outputs | None) -> Weights:
-        start, targets, pseudo = self._start(weights)
-        if self._bias_tilt:
-            rows = np.resize(self._draw_rows, self._bias_tilt.draws)
-            pseudo = self._bias_tilt(pseudo, weights.opt_in_factors[rows] - 1)
-        weights = replace(weights, pseudo=pseudo, final=self._steering(start, weights.factors, targets))
+        start, targets = self._start(weights)
+        final = self._steering(start, weights.factors, targets)
+        weights = replace(weights, pseudo=self._balancing(weights), final=final)
         if notes is not None:
             notes |= delivered_notes(weights, len(self._comparison.questions))
         return weights
 
-    def _start(self, weights: Weights) -> tuple[Floats, Floats, Floats]:
-        """The raked mix, the answers' targets, and the vendors' balanced weights as one sample."""
+    def _start(self, weights: Weights) -> tuple[Floats, Floats]:
+        """The raked mix, and the answers' targets."""
         comparison, count = self._comparison, self._comparison.count
         own = comparison.own_weights(weights)
         means, gaps = comparison.gaps(weights.raked, own)
@@ -83,8 +100,7 @@ class Blending:
         start = self._raker.aiming_at(weights.margin_totals)(
             mixed * (weights.raked.sum() / mixed.sum()), weights.factors
         )
-        pseudo = balanced * self._shares[count:] / self._totals[count:]
-        return start, targets[:, None], pseudo * (weights.raked @ weights.represented / pseudo.sum())
+        return start, targets[:, None]
 
 
 def opt_in_only(tables: Tables) -> list[Variable]:

@@ -1,6 +1,6 @@
 """Finding the questions that both samples were asked, whether or not the study declares them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -34,7 +34,10 @@ class Questions:
         outcomes: Sequence[Column],
         margins: Sequence[str],
         weights: Floats,
+        tracked: Collection[str] = (),
     ) -> None:
+        """`tracked` are the questions of a tracker's earlier waves, which stay questions whatever their answers."""
+        self._tracked = set(map(name_key, tracked))
         self._variables, self._settings = variables, variables.settings.questions
         self._covariates, self._weights = covariates, weights
         self._outcomes = {column.name: column for column in outcomes}
@@ -80,7 +83,11 @@ class Questions:
         own = (
             variables.samples[-1].names
             if blended
-            else [n for n in in_files if _matches(n, self._settings.protect)]
+            else [
+                n
+                for n in in_files + named
+                if _matches(n, self._settings.protect) or name_key(n) in self._tracked
+            ]
         )
         columns = {name_key(name): spellings.get(name_key(name), name) for name in own[::-1]}
         return list(dict.fromkeys([*reversed(columns.values()), *(named if blended else self._outcomes)]))
@@ -116,7 +123,9 @@ class Questions:
                 return "not a question", reason, None
             small = read.kind != "numeric" and len(read.levels) < 127
             column = replace(read, parts=[part.astype(np.int8) for part in read.parts]) if small else read
-        return self._by_samples(column, vouched=named or name in self._outcomes)
+        return self._by_samples(
+            column, vouched=named or name in self._outcomes or name_key(name) in self._tracked
+        )
 
     def _by_samples(self, column: Column, *, vouched: bool) -> tuple[str, str, Column | None]:
         sources = [

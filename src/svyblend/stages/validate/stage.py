@@ -59,7 +59,8 @@ class Validate(Stage[AdmissionSettings]):
         population = read_population(tables, variables, start)
         raise_problems(findings.distinct_problems())
         margins = [raking.name for raking in population.rakings]
-        questions = Questions(variables, roles["covariate"], roles["outcome"], margins, start)
+        tracked = tables["raw_history_questions"]["question"] if "raw_history_questions" in tables else ()
+        questions = Questions(variables, roles["covariate"], roles["outcome"], margins, start, set(tracked))
         roles["question"] = questions.columns
         areas = settings.areas and AreaVariables(tables, variables, settings.areas, margins)
         variables.refuse_unused_rules()

@@ -1,0 +1,144 @@
+"""A tracker's history, this wave's gaps, and what is learned from both."""
+
+from svyblend.core.tables.columns import (
+    COUNT,
+    NON_NEGATIVE,
+    NUMBER,
+    POSITIVE,
+    POSITIVE_COUNT,
+    SHARE,
+    TEXT,
+    Column,
+    one_of,
+)
+from svyblend.core.tables.table import Table
+
+_ANSWER = {"question": TEXT, "level": TEXT.or_null}
+_CELL = {**_ANSWER, "by": TEXT.or_null, "group": TEXT.or_null}
+_GAP = {
+    "cell": Column("integer"),
+    "gap": NUMBER,
+    "probability_variance": POSITIVE,
+    "opt_in_variance": POSITIVE,
+}
+_CUT = {"question": TEXT, "cut": NUMBER.or_null}
+
+TABLES = (
+    Table(
+        "raw_history",
+        "ingest",
+        "A tracker's earlier waves. `replicates` is 0 for a wave that is not learned from.",
+        {
+            "wave": POSITIVE_COUNT,
+            "release": TEXT.or_null,
+            "seal": TEXT.or_null,
+            "date": TEXT.or_null,
+            "replicates": COUNT,
+        },
+        key=("wave",),
+        may_be_empty=True,
+    ),
+    Table("raw_history_gaps", "ingest", "Their `gaps`.", {"wave": POSITIVE_COUNT, **_GAP}),
+    Table("raw_history_errors", "ingest", "Their `gap_errors`.", {"error": NUMBER}),
+    Table(
+        "raw_history_questions",
+        "ingest",
+        "The last of their `tracked_questions` for each question.",
+        _CUT,
+        may_be_empty=True,
+    ),
+    Table(
+        "gaps",
+        "track",
+        "What later waves need: each vendor's mean less the probability sample's, with each side's sampling "
+        "variance. `cell` is a hash of the names, and `reach` the part of the group that the vendor stands for.",
+        {"vendor": TEXT.or_null, **_CELL, **_GAP, "reach": SHARE},
+        key=("cell",),
+        may_be_empty=True,
+        private=True,
+    ),
+    Table(
+        "gap_errors",
+        "track",
+        "For each row of `gaps` in turn, each replicate's departure from it, times the root of the replicate's scale.",
+        {"error": NUMBER},
+        may_be_empty=True,
+        private=True,
+    ),
+    Table(
+        "tracked_questions",
+        "track",
+        "The tracked questions and covariates. A number has a row for each point at which it is cut into ranges.",
+        _CUT,
+        key=("question", "cut"),
+        may_be_empty=True,
+        private=True,
+    ),
+    Table(
+        "tracker_targets",
+        "track",
+        "The mean that the weights are steered to, for each tracked answer in everyone and in each group.",
+        {**_CELL, "target": NUMBER},
+        private=True,
+    ),
+    Table(
+        "tracker_target_replicates",
+        "track",
+        "For each row of `tracker_targets` in turn, each replicate's target.",
+        {"target": NUMBER},
+        private=True,
+    ),
+    Table(
+        "tracker_rows",
+        "track",
+        "The weights that are steered: each sample raked to the margins, and given its share.",
+        {"own_weight": NON_NEGATIVE, "share": SHARE},
+        respondents="all",
+    ),
+    Table(
+        "vendor_bias",
+        "track",
+        "Each answer's gap in this wave, its bias as learned so far, and the weight of the vendor's mean in its "
+        "target. `sd` is the answer's standard deviation.",
+        {
+            "vendor": TEXT.or_null,
+            **_ANSWER,
+            "sd": POSITIVE,
+            "gap": NUMBER.or_null,
+            "gap_se": POSITIVE.or_null,
+            "bias": NUMBER,
+            "bias_se": NON_NEGATIVE,
+            "opt_in_share": NUMBER,
+        },
+        key=("vendor", "question", "level"),
+        may_be_empty=True,
+    ),
+    Table(
+        "tracked_vendors",
+        "track",
+        "For each vendor: in how many waves it was compared, how many months ago last, and the typical size of its "
+        "bias and of a month's drift, in standard deviations.",
+        {
+            "vendor": TEXT.or_null,
+            "comparisons": COUNT,
+            "months_since": NON_NEGATIVE.or_null,
+            "bias_sd": NON_NEGATIVE,
+            "drift_sd": NON_NEGATIVE,
+            "opt_in_share": NUMBER,
+        },
+        key=("vendor",),
+    ),
+    Table(
+        "bias_breaks",
+        "track",
+        "The breaks in bias known at this wave. No question means all of them.",
+        {
+            "wave": POSITIVE_COUNT,
+            "vendor": TEXT.or_null,
+            "question": TEXT.or_null,
+            "kind": one_of("declared", "detected"),
+            "reason": TEXT.or_null,
+        },
+        may_be_empty=True,
+    ),
+)

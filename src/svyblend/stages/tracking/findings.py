@@ -1,0 +1,70 @@
+"""What a wave has learned of each vendor, as tables for people to read."""
+
+import numpy as np
+import pandas as pd
+
+from svyblend.core.stage import Outputs
+from svyblend.core.tables import definition
+from svyblend.methods.tracking.correction import Correction
+from svyblend.stages.tracking.cells import TrackedCells
+from svyblend.stages.tracking.measuring import Wave
+from svyblend.stages.tracking.series import Series
+
+_TYPES = {"text": "str", "integer": np.int64, "number": float}
+
+
+def findings(cells: TrackedCells, wave: Wave, series: Series, correction: Correction) -> Outputs:
+    answers, vendors = [], []
+    breaks = [
+        (first, vendor, question, "declared", each.reason or None)
+        for first, each in series.declared_breaks()
+        for vendor in each.vendors or [None]
+        for question in each.questions or [None]
+    ]
+    for vendor, lesson, shares in zip(wave.vendors, correction.lessons, correction.shares, strict=True):
+        bias, gaps, units, numbers = lesson.bias, lesson.everyone, lesson.units, lesson.waves.numbers
+        now = np.where(gaps.observed[:, -1], units, np.nan)
+        latest, errors = bias.latest(gaps)
+        figures = zip(
+            units,
+            gaps.values[:, -1] * now,
+            gaps.variances[:, -1] ** 0.5 * now,
+            latest * units,
+            errors * units,
+            shares,
+            strict=True,
+        )
+        asked = ~np.isnan(vendor.gaps[:, 0])
+        answers += [
+            (vendor.name, *name, *row)
+            for name, row, kept in zip(cells.answers.names, figures, asked, strict=True)
+            if kept
+        ]
+        compared = np.flatnonzero(gaps.observed.any(axis=0))
+        since = lesson.waves.elapsed[compared[-1] + 1 :].sum() if len(compared) else np.nan
+        size, share = (np.mean(each[asked]) if asked.any() else 0 for each in (latest**2, shares))
+        vendors.append((vendor.name, len(compared), since, size**0.5, bias.drift**0.5, share))
+        breaks += [
+            (numbers[place], vendor.name, None, "detected", None)
+            for place in np.flatnonzero(bias.vendor_breaks)
+        ]
+        breaks += [
+            (numbers[place], vendor.name, cells.items[item].name, "detected", None)
+            for item, place in np.argwhere(bias.question_breaks & ~bias.vendor_breaks)
+        ]
+    breaks.sort(key=lambda row: row[0])
+    return {
+        name: _table(name, rows)
+        for name, rows in (("vendor_bias", answers), ("tracked_vendors", vendors), ("bias_breaks", breaks))
+    }
+
+
+def _table(name: str, rows: list) -> pd.DataFrame:
+    table = definition(name)
+    assert table is not None
+    columns = zip(
+        table.columns.items(), zip(*rows, strict=True) if rows else [()] * len(table.columns), strict=True
+    )
+    return pd.DataFrame(
+        {key: pd.Series(values, dtype=_TYPES[column.kind]) for (key, column), values in columns}
+    )
