@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from svyblend.methods.arrays import Flags, Floats, Ints, compiled, inlined
 
@@ -30,9 +31,9 @@ class Clusters:
     @classmethod
     def of(cls, strata: Ints, psus: Ints | None = None) -> "Clusters":
         """PSUs are nested in strata; without any, each row is its own. Only the rows' order sets the numbers."""
-        strata = _by_first_appearance(strata)
-        within = np.arange(len(strata)) if psus is None else _by_first_appearance(psus)
-        keys, numbers = np.unique(strata * (len(strata) + 1) + within, return_inverse=True)
+        strata = pd.factorize(strata)[0]
+        within = np.arange(len(strata)) if psus is None else pd.factorize(psus)[0]
+        numbers, keys = pd.factorize(strata * (len(strata) + 1) + within, sort=True)
         return cls(numbers, keys // (len(strata) + 1))
 
     @cached_property
@@ -63,11 +64,6 @@ class Clusters:
         joined = np.empty(len(shuffled), np.int64)
         joined[shuffled] = np.arange(len(shuffled)) % groups[self.strata]
         return Clusters.of(self.strata[self.psus], joined[self.psus])
-
-
-def _by_first_appearance(codes: Ints) -> Ints:
-    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[inverse]
 
 
 class Replication(ABC):
@@ -101,7 +97,7 @@ class Bootstrap(Replication):
 
     def factors(self, replicate: int) -> Floats:
         uniform = uniform_by_label(self._labels, self._seed, replicate)
-        return (1 + SPREAD * balanced_signs(self._sizes, uniform))[self._psus]
+        return (1 + SPREAD * balanced_signs(self._sizes, uniform)).take(self._psus)
 
 
 class Jackknife(Replication):

@@ -17,30 +17,39 @@ MAX_WEIGHT = 1e12
 
 def base_weights(sample: Sample, settings: ProbabilityColumns) -> Floats:
     """Under the policy `drop`, the rows without a usable weight leave the sample here."""
-    place = sample.require(settings.weight, "weight column")
-    if place is None:
-        return np.ones(len(sample))
-    source = Source(settings.weight, sample, place, missing=sample.declared_missing(place))
-    weights = read_numbers(source)
-    faults = {"empty": np.isnan(weights), "zero": weights == 0, "negative": weights < 0}
+    sources = [_weight_source(file, settings.weight) for file in sample.files]
+    parts = [
+        read_numbers(source) if source else np.ones(len(file))
+        for source, file in zip(sources, sample.files, strict=True)
+    ]
+    weights = sample.joined(parts)
     usable = weights > 0
-    if absurd := (usable & ((weights > MAX_WEIGHT) | (weights < 1 / MAX_WEIGHT))).sum():
+    drop = settings.bad_weights == "drop" and bool(usable.any())
+    for source, own in zip(sources, parts, strict=True):
+        if source:
+            _judge_weights(source, own, drop)
+    if usable.all() or not drop:
+        return np.where(usable, weights, 1.0)
+    sample.keep(usable)
+    return weights[usable]
+
+
+def _weight_source(file: Sample, name: str) -> Source | None:
+    place = file.require(name, "weight column")
+    return None if place is None else Source(name, file, place, missing=file.declared_missing(place))
+
+
+def _judge_weights(source: Source, weights: Floats, drop: bool) -> None:
+    if absurd := ((weights > MAX_WEIGHT) | ((weights > 0) & (weights < 1 / MAX_WEIGHT))).sum():
         message = f"The base weight is above {MAX_WEIGHT:g} or below {1 / MAX_WEIGHT:g}."
         source.problem("bad-weight", message, "Check its decimal mark and its missing codes.", absurd)
-    if usable.all():
-        return weights
-    drop = settings.bad_weights == "drop" and usable.any()
-    for fault, rows in faults.items():
+    for fault, rows in {"empty": np.isnan(weights), "zero": weights == 0, "negative": weights < 0}.items():
         if drop:
             source.change("drop", f"{fault} base weight", rows.sum())
         elif rows.any():
             hint = 'Correct it, or leave such rows out with [probability] bad_weights = "drop".'
-            ids = (f"id {text}" for text in sample.ids.filter(rows)[:8].to_pylist())
+            ids = (f"id {text}" for text in source.sample.ids.filter(rows)[:8].to_pylist())
             source.problem("bad-weight", f"The base weight is {fault}.", hint, rows.sum(), ids)
-    if not drop:
-        return np.where(usable, weights, 1.0)
-    sample.keep(usable)
-    return weights[usable]
 
 
 def design_column(sample: Sample, name: str | None, role: str) -> tuple[Ints, tuple[str, ...]]:

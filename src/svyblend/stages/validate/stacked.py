@@ -33,7 +33,9 @@ class FileFindings(Findings):
 
     def problem(self, code: str, message: str, hint: str, file: str, *place: Any, **more: Any) -> None:
         source, own = self._source, f"by_file.{self._label}"
-        hint = hint.replace(f"[{source}]", f"[{source}.{own}]").replace(f".{source}]", f".{own}]")
+        for key in FileColumns.model_fields:
+            hint = hint.replace(f"[{source}] {key}", f"[{source}.{own}] {key}")
+        hint = hint.replace(f".{source}]", f".{own}]")
         super().problem(code, message, hint, self._file if file == source else file, *place, **more)
 
     def change(self, source: str, variable: str, action: str, detail: str, rows: int) -> None:
