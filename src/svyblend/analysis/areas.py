@@ -17,7 +17,7 @@ from svyblend.core.variables import SampleWeights, Variable, level_codes, variab
 from svyblend.errors import InputError, Problem
 from svyblend.methods.areas.estimates import Benchmark, estimate_areas
 from svyblend.methods.areas.layout import Factor, Layout, crossing
-from svyblend.methods.arrays import Floats, Ints
+from svyblend.methods.arrays import Floats, Ints, Kind
 from svyblend.methods.cell_tables import collapse
 
 AREA_INPUTS = (
@@ -65,22 +65,24 @@ class Areas:
                 Problem("no-areas", "It makes fewer than two areas.", "Check it.", column=groups.name)
             )
 
-    def tables(self, questions: Sequence[Variable]) -> Outputs:
+    def tables(self, questions: Sequence[Question]) -> Outputs:
         found = [self._estimate(question) for question in questions]
         names = ("area_estimates", "area_components", "area_quality")
         return {name: as_table(name, *(each[k] for each in found if each[k])) for k, name in enumerate(names)}
 
-    def _estimate(self, question: Variable) -> tuple[Columns, Columns, Columns]:
+    def _estimate(self, question: Question) -> tuple[Columns, Columns, Columns]:
         self._refuse_size(question)
-        engine, grouping, answers = self._engine, self._grouping, question.numbers()
-        direct = Means(engine, [Question.of(question)], Banner([None, grouping], engine.samples.size))
+        engine, grouping = self._engine, self._grouping
+        answers = np.where(question.answered, question.values, np.nan)
+        kind: Kind = "ordinal" if question.ordered else "nominal" if question.levels else "numeric"
+        direct = Means(engine, [question], Banner([None, grouping], engine.samples.size))
         (lower, upper), confidence = direct.interval(), engine.inference.confidence
         # From the interval, which also holds the degrees of freedom and any allowance for bias.
         errors = (upper[:, 0] - lower[:, 0]) / (2 * ndtri((1 + confidence) / 2))
         benchmark, seed = Benchmark(direct.estimates[:, 0], errors), [self._seed, *question.name.encode()]
         layout = self._layout.without(question.name)
         model = estimate_areas(
-            layout, answers, question.kind, benchmark, confidence, np.random.default_rng(seed)
+            layout, answers, kind, benchmark, confidence, np.random.default_rng(seed)
         )
 
         levels = np.array(question.levels or [None], object)
@@ -89,7 +91,7 @@ class Areas:
             "level": levels[:, None],
             "by": grouping.name,
             "group": np.array(grouping.levels, object),
-            "n": np.bincount(grouping.values[~np.isnan(answers)] + 1, minlength=len(grouping.levels) + 1)[1:],
+            "n": np.bincount(grouping.values[question.answered] + 1, minlength=len(grouping.levels) + 1)[1:],
             **{name: values[:, self._reported] for name, values in model.columns.items()},
             "population": model.population[self._reported],
             "direct_estimate": direct.estimates[:, 1:],
@@ -105,7 +107,7 @@ class Areas:
         quality = {"measure": "area_error", "subject": question.name, "value": model.error_ratio}
         return _flat(columns), _flat(components), {} if np.isnan(model.error_ratio) else _flat(quality)
 
-    def _refuse_size(self, question: Variable) -> None:
+    def _refuse_size(self, question: Question) -> None:
         estimates = max(len(question.levels), 1) * self._layout.groups.size
         for found, most, unit in (
             (len(question.levels), MAX_ANSWERS, "answers"),
