@@ -44,7 +44,7 @@ class Areas:
         crossed = [factors.pop(name) for name in by]
         groups = crossing(crossed)
         self._layout = layout = Layout(
-            crossed, groups, list(factors.values()), {}, *_design(tables, engine), totals
+            crossed, groups, list(factors.values()), {}, *_design(engine), totals
         )
         predictors = _predictors(
             tables["area_predictors"], known[layout.areas.name].levels, layout.areas.size
@@ -141,9 +141,9 @@ def _factor(variable: Variable, cells: Ints) -> Factor:
     return Factor(variable.name, np.where(codes < 0, size, codes), size + int(codes.min() < 0))
 
 
-def _design(tables: Tables, engine: Engine) -> tuple[Ints, Ints, Floats]:
+def _design(engine: Engine) -> tuple[Ints, Ints, Floats]:
     """Each respondent's vendor, cluster and weight."""
-    samples, weights = engine.samples, SampleWeights.of(tables)
+    samples, weights = engine.samples, SampleWeights.of(engine.tables)
     vendors, clusters = np.full(samples.size, -1), np.arange(samples.size)
     for number, places in enumerate(samples.opt_in.vendors().values() if samples.opt_in else ()):
         vendors[samples.opt_in.rows][places] = number
