@@ -57,21 +57,20 @@ def samples(seed=0, sizes=(600, 3000)):
     return draw(sizes[0], seed), opt_in.drop(columns="base")
 
 
-def study(probability=True, opt_in=True, reference=True, /, **sections):
+def study(probability=True, reference=True, /, **sections):
     keys = {
         "outcomes": OUTCOMES,
         "covariates": dict.fromkeys(COVARIATES, "nominal"),
         "variance": {"replicates": 30},
     }
     keys |= {"probability": {"weight": "base"}} if probability else {}
-    keys |= {"study": {"method": "ipsw-main"}} if opt_in else {}
     keys |= {"reference": {"weight": "people"}, "rake": {"margins": ["age", "college"]}} if reference else {}
     return keys | sections
 
 
 def weigh(probability, opt_in, reference=True, /, **sections):
     frame = cells() if reference is True else reference
-    keys = study(probability is not None, opt_in is not None, frame is not None, **sections)
+    keys = study(probability is not None, frame is not None, **sections)
     return svyblend.weight(probability, opt_in, keys, frame)
 
 

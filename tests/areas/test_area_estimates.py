@@ -85,7 +85,7 @@ def test_a_vendor_whose_bias_differs_by_area_does_little_harm():
             probability, good = samples(seed, (600, 2000))
             both = pd.concat([good.assign(vendor="good"), draw(2000, seed + 7, pull).assign(vendor="bad")])
             opt_in = both.assign(id=np.arange(len(both)))
-            found.append(weigh(probability, opt_in, nonprobability=section, study={"method": "auto"}))
+            found.append(weigh(probability, opt_in, nonprobability=section))
         errors[name] = squared_error(scored(found, "votes"))
     assert errors["apart"] < 0.8 * errors["pooled"]
 
