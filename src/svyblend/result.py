@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
@@ -18,12 +18,14 @@ from svyblend.analysis.relations import correlations, ratios
 from svyblend.core.exclusions import Everyone
 from svyblend.core.replicate_tables import joined_replicates
 from svyblend.core.stage import Tables
-from svyblend.errors import with_examples
+from svyblend.errors import ThresholdWarning, with_examples
 from svyblend.export.own_data import own_data
 from svyblend.methods.arrays import Ints
 from svyblend.recipe import validate_settings
+from svyblend.stages.areas import areas_on_request
 from svyblend.stages.questionnaire import Questionnaire, listed
 from svyblend.study.schema import Study
+from svyblend.study.thresholds import judge
 
 if TYPE_CHECKING:
     from svyblend.analysis.regression import Model
@@ -195,6 +197,46 @@ class Result:
             True
         """
         return replicated(self._engine, function, *self._own_data, sample)
+
+    @with_examples
+    def areas(
+        self,
+        questions: Names,
+        by: Names,
+        *,
+        variables: Names | None = None,
+        predictors: pd.DataFrame | None = None,
+        population: Literal["reference", "weights"] | None = None,
+    ) -> pd.DataFrame:
+        """Each area's shares or mean, by multilevel regression with poststratification over both samples.
+
+        The figures come from a model and not from the weights, but add up to those of `estimate`. A
+        ThresholdWarning says when the model does no better than the direct estimates.
+
+        Args:
+            questions: A column, or a list of them.
+            by: The column that names the areas. Several columns are crossed.
+            variables: What to poststratify by. The default is each covariate and raking variable that the
+                reference has.
+            predictors: A row for each area, with its name and what is known of it.
+            population: `weights` counts the areas' people in the weighted file, even if there is a reference.
+
+        Returns:
+            `outcome`, `level`, `by`, `group`, `n`, `estimate`, `se`, `lower`, `upper`, `population`, the direct
+            estimate with its interval, and `error_ratio`, the model's cross-validated squared error over theirs.
+
+        Example:
+            >>> result.areas("income", by=["region", "education"])["group"].is_unique
+            True
+        """
+        keys = {"by": by, "variables": variables, "population": population}
+        found = areas_on_request(self.study, self._questionnaire, self._engine, listed(questions), predictors, **keys)
+        estimates, quality = found["area_estimates"], found["area_quality"]
+        for verdict in judge("area_quality", quality, self.study.checks):
+            if verdict["status"] != "passed":
+                warnings.warn(verdict["message"], ThresholdWarning, stacklevel=3)
+        by_outcome = dict(zip(quality["subject"], quality["value"], strict=True))
+        return estimates.assign(error_ratio=estimates["outcome"].map(by_outcome).astype(float))
 
     @with_examples
     def report(self, path: File, *, overwrite: bool = False) -> Path:
