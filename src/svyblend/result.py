@@ -230,7 +230,9 @@ class Result:
             True
         """
         keys = {"by": by, "variables": variables, "population": population}
-        found = areas_on_request(self.study, self._questionnaire, self._engine, listed(questions), predictors, **keys)
+        found = areas_on_request(
+            self.study, self._questionnaire, self._engine, listed(questions), predictors, **keys
+        )
         estimates, quality = found["area_estimates"], found["area_quality"]
         for verdict in judge("area_quality", quality, self.study.checks):
             if verdict["status"] != "passed":

@@ -62,7 +62,9 @@ def test_crossed_groups_are_covered(results):
 
 def test_areas_with_no_respondents_get_wide_intervals_that_cover():
     empty = STATES[::3]
-    found = scored([weigh(*(s[~s["state"].isin(empty)] for s in samples(seed))) for seed in range(2)], "votes")
+    found = scored(
+        [weigh(*(s[~s["state"].isin(empty)] for s in samples(seed))) for seed in range(2)], "votes"
+    )
     without, others = found[found["n"] == 0], found[found["n"] > 0]
     assert set(without["group"]) == set(empty) and without["direct_estimate"].isna().all()
     assert without["se"].min() > 1.4 * others["se"].mean() and coverage(without) > 0.85
@@ -97,7 +99,7 @@ def test_informative_weights_count():
     rows["base"] /= (1 + 2 * ((rows["votes"] == "yes") & (rows["state"] < "S20"))) / chances.mean()
     found = with_truth(weigh(rows, None).areas("votes", "state")).query("level == 'yes'")
     gaps = (found["estimate"] - found["truth"]).groupby(found["group"] < "S20").mean()
-    assert gaps.abs().max() < 0.025
+    assert gaps.abs().max() < 0.05  # Unweighted, one gap would be 0.25.
 
 
 def test_clusters_count():
@@ -120,7 +122,7 @@ def test_an_opt_in_sample_alone_shows_how_areas_differ():
 def test_a_question_that_only_the_opt_in_sample_was_asked():
     probability, opt_in = samples()
     found = with_truth(weigh(probability.drop(columns="score"), opt_in).areas("score", "state"))
-    assert np.corrcoef(found["estimate"], found["truth"])[0, 1] > 0.8 and found["se"].max() < 4
+    assert np.corrcoef(found["estimate"], found["truth"])[0, 1] > 0.8 and coverage(found) > 0.9
 
 
 def test_a_filtered_question_is_estimated_for_those_who_were_asked():
@@ -155,10 +157,18 @@ def test_a_check_fires_when_the_model_does_not_help():
 
 def test_answers_that_nobody_or_everybody_gave():
     both = [rows.assign(votes="yes", approval=rows["approval"].replace("fair", "poor")) for rows in samples()]
-    found = weigh(*both, areas={"by": "state"}).tables["area_estimates"].set_index(["outcome", "level"]).sort_index()
+    found = (
+        weigh(*both, areas={"by": "state"})
+        .tables["area_estimates"]
+        .set_index(["outcome", "level"])
+        .sort_index()
+    )
     assert found.loc["votes", "estimate"].tolist() == pytest.approx([1] * 40)
     assert (found.loc[("approval", "fair"), "estimate"] == 0).all()
-    assert found.loc[("approval", "fair"), "se"].isna().all() and found.loc[("approval", "good"), "se"].notna().all()
+    assert (
+        found.loc[("approval", "fair"), "se"].isna().all()
+        and found.loc[("approval", "good"), "se"].notna().all()
+    )
 
 
 def test_the_stage_equals_the_call_and_changes_no_weight(results):

@@ -43,9 +43,7 @@ class Areas:
         factors = {name: _factor(each, cells[name]) for name, each in known.items()}
         crossed = [factors.pop(name) for name in by]
         groups = crossing(crossed)
-        self._layout = layout = Layout(
-            crossed, groups, list(factors.values()), {}, *_design(engine), totals
-        )
+        self._layout = layout = Layout(crossed, groups, list(factors.values()), {}, *_design(engine), totals)
         predictors = _predictors(
             tables["area_predictors"], known[layout.areas.name].levels, layout.areas.size
         )
@@ -81,9 +79,7 @@ class Areas:
         errors = (upper[:, 0] - lower[:, 0]) / (2 * ndtri((1 + confidence) / 2))
         benchmark, seed = Benchmark(direct.estimates[:, 0], errors), [self._seed, *question.name.encode()]
         layout = self._layout.without(question.name)
-        model = estimate_areas(
-            layout, answers, kind, benchmark, confidence, np.random.default_rng(seed)
-        )
+        model = estimate_areas(layout, answers, kind, benchmark, confidence, np.random.default_rng(seed))
 
         levels = np.array(question.levels or [None], object)
         columns = {

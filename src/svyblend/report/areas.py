@@ -97,5 +97,5 @@ def _evidence(tables: Tables) -> Iterator[Block]:
     if len(components := tables["area_components"]):
         answer = Column("Answer", lambda row: "" if absent(row["level"]) else row["level"], "text")
         columns = [OUTCOME[0], answer, text("Term", "term"), column("Standard deviation", "sd")]
-        note = "In logits for a share. A term with (opt-in) or (vendor) is how far that sample's bias varies."
+        note = "In logits for a share. A term with (opt-in) or a vendor's number is how far that sample's bias varies."
         yield listing(components, columns, title="The model's terms", note=note, folded=True)

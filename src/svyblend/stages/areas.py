@@ -60,7 +60,9 @@ def areas_on_request(
         tables.pop(_RAW_PREDICTORS, None)
     if predictors is not None:
         if not isinstance(predictors, pd.DataFrame):
-            raise InputError(Problem("no-data", "It is not a pandas DataFrame.", "Pass a frame.", AREA_PREDICTORS))
+            raise InputError(
+                Problem("no-data", "It is not a pandas DataFrame.", "Pass a frame.", AREA_PREDICTORS)
+            )
         tables[_RAW_PREDICTORS] = predictors
 
     questions = each_or_all_problems(questionnaire.question, names)

@@ -18,6 +18,7 @@ from svyblend.methods.arrays import Floats, Ints
 from svyblend.methods.model_matrix import Block, intercept
 
 FIXED = Prior(5.0)
+VENDOR = Prior(0.5)
 VARIABLE = Prior(0.3, 1.0)
 AREA = Prior(0.2, 1.0)
 SLOPES = Prior(0.2, 1.0)
@@ -32,7 +33,9 @@ MANY_AREAS = 10
 MAX_INTERACTIONS, MAX_INTERACTION_CELLS, INTERACTION_LEVEL = 6, 150, 0.01
 MAX_MAKE_UP_LEVELS, MIN_MAKE_UP_SHARE = 30, 0.01
 MAX_COMPONENTS = 20
+MAX_SEPARATE_VENDORS = 5
 LOGITS_PER_SD = 2.0
+OPT_IN = "(opt-in)"
 
 
 @dataclass(frozen=True)
@@ -70,13 +73,10 @@ def model_terms(layout: Layout, ordered: bool) -> list[Term]:
         terms += [Term("(variables):(step)", levels, INTERACTION, by_step=True)] if levels else []
         terms += [_departure(term, f"{term.name}:(step)", term.blocks, by_step=True) for term in local[:1]]
 
-    vendors = np.concatenate([layout.vendors, np.full(units - layout.count, -1)])
-    sources = {"(opt-in)": Block(np.where(vendors < 0, -1, 0), 1)} if vendors.max() >= 0 else {}
-    sources |= {"(vendor)": Block(vendors, vendors.max() + 1)} if vendors.max() > 0 else {}
-    for name, source in sources.items():
+    for name, source in _sources(layout).items():
         # With no probability sample, the intercept is the opt-in sample's own level.
-        if name == "(vendor)" or layout.vendors.min() < 0:
-            terms.append(Term(name, [source], VARIABLE if name == "(vendor)" else FIXED))
+        if name != OPT_IN or layout.vendors.min() < 0:
+            terms.append(Term(name, [source], FIXED if name == OPT_IN else VENDOR))
             terms += [Term(f"{name}:(step)", [source], VARIABLE, by_step=True)] if ordered else []
         terms += [Term(f"{name}:(variables)", [*map(source.crossed, levels)], DEPARTURE)] if levels else []
         for title, values in predictors.items():
@@ -87,6 +87,17 @@ def model_terms(layout: Layout, ordered: bool) -> list[Term]:
             few = replace(departure, prior=DEPARTURE, scaled_by=None)
             terms.append(departure if areas.size >= MANY_AREAS else few)
     return terms
+
+
+def _sources(layout: Layout) -> dict[str, Block]:
+    """The opt-in sample, and its vendors. A few have variances of their own, so that a wayward one counts for less."""
+    vendors = np.concatenate([layout.vendors, np.full(len(layout.totals), -1)])
+    count = vendors.max() + 1
+    sources = {OPT_IN: Block(np.where(vendors < 0, -1, 0), 1)} if count else {}
+    if count > MAX_SEPARATE_VENDORS:
+        return sources | {"(vendors)": Block(vendors, count)}
+    own = {f"(vendor {each + 1})": Block(np.where(vendors == each, 0, -1), 1) for each in range(count)}
+    return sources | own if count > 1 else sources
 
 
 def _make_up(layout: Layout) -> dict[str, Floats]:
