@@ -77,7 +77,7 @@ def test_thresholds_are_judged_and_a_measure_that_cannot_be_computed_fails(resul
     values = [1.0, 2.0, 2.5, 3.0, 3.5, np.inf, np.nan]
     measures = pd.DataFrame({"measure": "design_effect", "subject": list("abcdefg"), "value": values})
     inspection, made = Inspection(study), {"estimate_quality": measures}
-    inspection.inspect(made, made)
+    inspection.inspect(made, made | {"gains": pd.DataFrame()})
     judged = inspection.table().query("kind == 'threshold'")
     assert judged["status"].tolist() == ["passed"] * 2 + ["warning"] * 2 + [beyond] * 3
     assert "could not be computed" in judged["message"].iloc[-1]

@@ -1,5 +1,6 @@
 """A table's columns as arrays, for the rules that judge it."""
 
+from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from svyblend.core.tables import PROBABILITY, definition
+
+MAX_ROWS_AS_TUPLES = 1000
 
 
 class Cells:
@@ -62,6 +65,19 @@ class Cells:
     def rows(self, *columns: str) -> list[tuple]:
         """These columns, a tuple a row, with None for null."""
         return list(zip(*(self[column].tolist() for column in columns), strict=True))
+
+    def counts(self, *columns: str) -> Counter[tuple]:
+        """How many rows have each combination of these columns. pandas is the quicker only on long tables."""
+        if len(self) <= MAX_ROWS_AS_TUPLES:
+            return Counter(self.rows(*columns))
+        groups = self.frame.groupby(list(columns), dropna=False, sort=False, observed=True).ngroup()
+        _, firsts, sizes = np.unique(groups, return_index=True, return_counts=True)
+        examples = Cells(self.name, {self.name: self.frame[list(columns)].iloc[firsts]}, {})
+        return Counter(dict(zip(examples.rows(*columns), sizes.tolist(), strict=True)))
+
+    def value_of(self, measure: str) -> float:
+        """For a table of `measure` and `value`."""
+        return dict(self.rows("measure", "value"))[measure]
 
     def distinct(self, column: str) -> list:
         """The column's values in the order that they first appear."""

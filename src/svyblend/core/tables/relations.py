@@ -27,7 +27,7 @@ class Relation:
 
 def close(found: Any, expected: Any, scale: Any = 0.0) -> Any:
     """Equal up to rounding, or both null. `scale` is the size of the terms, where they may cancel."""
-    near = np.abs(found - expected) <= TOLERANCE * (np.abs(expected) + scale)
+    near = np.abs(found - expected) <= TOLERANCE * (np.minimum(np.abs(found), np.abs(expected)) + scale)
     return near | (found == expected) | (np.isnan(found) & np.isnan(expected))
 
 
@@ -61,14 +61,35 @@ def refers(columns: str, table: str, theirs: str = "", *, every: bool = False) -
     """
 
     def holds(cells: Cells) -> Any:
-        own, known = cells.rows(*columns.split()), set(cells.table(table).rows(*(theirs or columns).split()))
-        if every and not known.issubset(own):
+        own, known = cells.counts(*columns.split()), cells.table(table).counts(*(theirs or columns).split())
+        if every and known.keys() - own.keys():
             return False
-        known.add((None,) * len(columns.split()))
-        return known.issuperset(own) or np.array([row in known for row in own])
+        return own.keys() - known.keys() <= {(None,) * len(columns.split())}
 
     promise = f"{'cover' if every else 'be among'} the rows of {table}"
     return Relation("reference", ", ".join(columns.split()), promise, holds, (table,))
+
+
+def sum_to_one(column: str, *within: str) -> Relation:
+    """Rows with a level hold shares, which sum to 1 over the rows that agree in `within`, or are all null."""
+
+    def holds(cells: Cells) -> Any:
+        numbers: dict[tuple, int] = {}
+        groups = np.array([numbers.setdefault(row, len(numbers)) for row in cells.rows(*within)], int)
+        sums = np.bincount(groups, cells[column])[groups]
+        return cells.null("level") | close(sums, np.where(cells.null(column), np.nan, 1.0))
+
+    return Relation("total", column, "sum to 1 over a question's answers", holds)
+
+
+def measured(measure: str, when: Callable[[Cells], Any]) -> Relation:
+    """A threshold passes a measure that is left out, so it must be there whenever it applies."""
+    return Relation(
+        "complete",
+        "measure",
+        f"include {measure}",
+        lambda cells: measure in cells.distinct("measure") or not when(cells),
+    )
 
 
 def includes(column: str, *values: str) -> Relation:

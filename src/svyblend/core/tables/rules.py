@@ -11,14 +11,13 @@ import numpy as np
 import pandas as pd
 
 from svyblend.core.tables import PROBABILITY, ROW_KEY, definition
-from svyblend.core.tables.cells import Cells
+from svyblend.core.tables.cells import MAX_ROWS_AS_TUPLES, Cells
 from svyblend.core.tables.columns import LARGEST, ROUNDING, Column
 from svyblend.core.tables.relations import Relation
 from svyblend.core.tables.table import Table
 from svyblend.errors import CheckError, Problem
 
 MAX_NAMED_SUBJECTS = 6
-MAX_ROWS_AS_TUPLES = 1000
 _NUMPY_KINDS = {"text": "OU", "flag": "b", "integer": "iu", "number": "fiu"}
 
 Observation = tuple[str, float]
@@ -70,7 +69,7 @@ def rules_for(names: Iterable[str], tables: Mapping[str, pd.DataFrame]) -> list[
     rules: list[Rule] = []
     with np.errstate(all="ignore"):
         for name in names:
-            if (table := definition(name)) and table.columns:
+            if (table := definition(name)) and (table.columns or table.relations):
                 rules += _rules(table, Cells.of(name, tables, opened))
     opened.clear()  # They refer to each other, and would keep a chunk of replicates in memory.
     return [rule for rule in rules if rule.observed]

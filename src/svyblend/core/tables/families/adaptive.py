@@ -1,8 +1,19 @@
 """The evidence that the composite of `auto` weighs, and the choices that it holds."""
 
+from svyblend.core.tables.cells import Cells
 from svyblend.core.tables.columns import FLAG, NON_NEGATIVE, NUMBER, POSITIVE, POSITIVE_COUNT, SHARE, TEXT
-from svyblend.core.tables.relations import refers
+from svyblend.core.tables.families.pseudo_weighting import vendor_columns
+from svyblend.core.tables.relations import (
+    Relation,
+    refers,
+    sums_to,
+)
 from svyblend.core.tables.table import More, Table
+
+
+def _cover_each_vendor(cells: Cells) -> bool:
+    return set(cells.counts("outcome", "level").values()) == {len(vendor_columns(cells))}
+
 
 TABLES = (
     Table(
@@ -10,7 +21,7 @@ TABLES = (
         "pseudo_weights",
         "For `auto`: whether each respondent is of a kind that the vendor sampled.",
         {},
-        more=More("one a vendor", FLAG),
+        more=More("one a vendor", FLAG, vendor_columns),
         respondents="all",
     ),
     Table(
@@ -38,7 +49,10 @@ TABLES = (
             "target": NUMBER,
         },
         key=("outcome", "level", "vendor"),
-        relations=(refers("outcome", "question_levels", "variable"),),
+        relations=(
+            Relation("complete", "vendor", "cover the vendors for each answer", _cover_each_vendor),
+            refers("outcome", "question_levels", "variable"),
+        ),
     ),
     Table(
         "steered_cells",
@@ -73,6 +87,7 @@ TABLES = (
         {"variable": TEXT, "protected": FLAG, "reason": TEXT, "bias_sd": NON_NEGATIVE.or_null},
         key=("variable",),
         may_be_empty=True,
+        relations=(refers("variable", "column_roles", every=True),),
     ),
     Table(
         "vendors",
@@ -80,5 +95,9 @@ TABLES = (
         "For `auto` with several vendors: each one's share of the delivered weight.",
         {"vendor": TEXT, "n": POSITIVE_COUNT, "effective_size": NON_NEGATIVE, "share": SHARE},
         key=("vendor",),
+        relations=(
+            sums_to("n", "the opt-in rows", lambda cells: (~cells.table("respondents").probability).sum()),
+            sums_to("share", "the opt-in share", lambda cells: cells.table("blend").value_of("opt_in_share")),
+        ),
     ),
 )

@@ -1,8 +1,5 @@
 """The area model's inputs and estimates."""
 
-import numpy as np
-
-from svyblend.core.tables.cells import Cells
 from svyblend.core.tables.columns import ANSWER, COUNT, NON_NEGATIVE, NUMBER, POSITIVE, TEXT
 from svyblend.core.tables.families.diagnostics import MEASURES
 from svyblend.core.tables.families.estimates import (
@@ -13,15 +10,10 @@ from svyblend.core.tables.families.estimates import (
     shares_within,
 )
 from svyblend.core.tables.families.validated import variable_tables
-from svyblend.core.tables.relations import Relation, close, ordered
+from svyblend.core.tables.relations import ordered, sum_to_one
 from svyblend.core.tables.table import More, Table
 
 _DIRECT = ("direct_lower", "direct_estimate", "direct_upper")
-
-
-def _shares_sum_to_one(cells: Cells) -> np.ndarray:
-    sums = cells.frame.groupby(["outcome", "group"], observed=True)["estimate"].transform("sum")
-    return cells.null("level") | close(sums.to_numpy(), 1.0)
 
 
 TABLES = (
@@ -63,7 +55,7 @@ TABLES = (
             ordered(*_DIRECT),
             shares_within("estimate", "lower", "upper", *_DIRECT),
             KNOWN_OUTCOME,
-            Relation("total", "estimate", "sum to 1 over an area's shares", _shares_sum_to_one),
+            sum_to_one("estimate", "outcome", "group"),
         ),
     ),
     Table(

@@ -1,5 +1,8 @@
 """Descriptions of the weights, the measures that thresholds judge, and the checks' results."""
 
+from typing import Any
+
+from svyblend.core.tables.cells import Cells
 from svyblend.core.tables.columns import (
     COUNT,
     FLAG,
@@ -12,12 +15,31 @@ from svyblend.core.tables.columns import (
     between,
     one_of,
 )
-from svyblend.core.tables.relations import TOLERANCE, Relation, close, includes, ordered, refers
+from svyblend.core.tables.relations import (
+    TOLERANCE,
+    Relation,
+    close,
+    includes,
+    measured,
+    ordered,
+    refers,
+    sums_to,
+)
 from svyblend.core.tables.table import Table
 
 _STAGE = {"stage": TEXT, "source": TEXT}
 # A threshold, and not the table's definition, fails a measure that could not be computed.
 MEASURES = {"measure": TEXT, "subject": TEXT, "value": NON_NEGATIVE.or_null.or_infinite}
+
+
+def _count_every_row(cells: Cells) -> Any:
+    stages = cells.table("design_effects")
+    counted = [
+        cells["rows"][(cells["stage"] == stage) & (cells["source"] == source)].sum()
+        for stage, source in stages.rows(*_STAGE)
+    ]
+    return counted == stages["n"]
+
 
 TABLES = (
     Table(
@@ -32,6 +54,7 @@ TABLES = (
         },
         may_be_empty=True,
         relations=(refers("variable", "covariate_levels", every=True),),
+        key=("variable", "level", "probability", "unweighted"),
     ),
     Table(
         "design_effects",
@@ -82,7 +105,11 @@ TABLES = (
         "Histograms of weight over mean weight.",
         {**_STAGE, "lower": NON_NEGATIVE, "upper": NON_NEGATIVE.or_infinite, "rows": COUNT},
         key=("stage", "source", "lower"),
-        relations=(ordered("lower", "upper"), refers("stage source", "design_effects", every=True)),
+        relations=(
+            Relation("total", "rows", "sum to each stage's rows", _count_every_row),
+            ordered("lower", "upper"),
+            refers("stage source", "design_effects", every=True),
+        ),
     ),
     Table(
         "overlap",
@@ -94,7 +121,13 @@ TABLES = (
             **dict.fromkeys(("probability", "unweighted", "pseudo_weighted"), SHARE),
         },
         key=("lower",),
-        relations=(ordered("lower", "upper"),),
+        relations=(
+            *(
+                sums_to(name, "1", lambda cells: 1)
+                for name in ("probability", "unweighted", "pseudo_weighted")
+            ),
+            ordered("lower", "upper"),
+        ),
     ),
     Table(
         "quality",
@@ -102,7 +135,12 @@ TABLES = (
         "The values that `[checks]` judges.",
         MEASURES,
         key=("measure", "subject"),
-        relations=(includes("measure", "design_effect", "extreme_weight"),),
+        relations=(
+            measured("missing_share", lambda cells: len(cells.table("covariate_levels"))),
+            measured("balance", lambda cells: "balance" in cells.tables),
+            measured("uncovered_share", lambda cells: "balance" in cells.tables),
+            includes("measure", "design_effect", "extreme_weight"),
+        ),
     ),
     Table(
         "estimate_quality",
@@ -111,6 +149,7 @@ TABLES = (
         MEASURES,
         key=("measure", "subject"),
         may_be_empty=True,
+        relations=(measured("departure", lambda cells: len(cells.table("gains"))),),
     ),
     Table(
         "checks",

@@ -1,7 +1,11 @@
 """The estimates. An error and its interval are null where there are no replicates, or one respondent."""
 
-import numpy as np
+from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from svyblend.core.tables.cells import Cells
 from svyblend.core.tables.columns import (
     FLAG,
     NON_NEGATIVE,
@@ -13,7 +17,13 @@ from svyblend.core.tables.columns import (
     TEXT,
     one_of,
 )
-from svyblend.core.tables.relations import Relation, close, ordered, refers
+from svyblend.core.tables.relations import (
+    Relation,
+    close,
+    ordered,
+    refers,
+    sum_to_one,
+)
 from svyblend.core.tables.table import Table
 
 OUTCOME = {"outcome": TEXT, "level": TEXT.or_null}
@@ -41,6 +51,61 @@ def shares_within(*columns: str, low: float = 0) -> Relation:
     )
 
 
+_WEIGHTS = {"both": "weight", "probability": "raked_weight", "nonprobability": "pseudo_weight"}
+
+
+def _are_weighted_means(cells: Cells) -> Any:
+    """The estimates for everyone, worked out again from the delivered weights."""
+    outcomes, rows = cells.table("outcomes"), np.flatnonzero(cells.null("by"))
+    means: dict[str, dict] = {}
+    found, sizes = np.empty((2, len(rows)))
+    for place, row in enumerate(rows):
+        name, level, sample = (cells[column][row] for column in ("outcome", "level", "sample"))
+        if name not in means:
+            means[name] = _weighted_means(outcomes.stored(name), cells.table("weights")[_WEIGHTS[sample]])
+        found[place], sizes[place] = means[name].get(level, (0, 1))
+    return close(cells["estimate"][rows], found, sizes)
+
+
+def _weighted_means(answers: Any, weights: np.ndarray) -> dict[str | None, tuple[float, float]]:
+    """Each level's share, or under None the mean, with the size of the terms that it sums."""
+    weights = np.where(np.isnan(weights) | pd.isna(answers), 0, weights)
+    if answers.dtype.kind == "f":
+        terms = np.where(weights > 0, answers, 0) * weights / weights.sum()
+        return {None: (terms.sum(), np.abs(terms).sum())}
+    levelled = answers if isinstance(answers, pd.Categorical) else pd.Categorical(answers)
+    shares = np.bincount(levelled.codes + np.intp(1), weights)[1:] / weights.sum()
+    return {level: (share, 1) for level, share in zip(levelled.categories.tolist(), shares, strict=False)}
+
+
+def _cover_the_numbers(cells: Cells) -> bool:
+    """There are none if the study asks for none."""
+    numbers = {
+        (row[0], *row[2:]) for row in cells.table("estimates").counts(*OUTCOME, *GROUP) if row[1] is None
+    }
+    found = cells.counts("outcome", *GROUP)
+    return not found or (found.keys() == numbers and set(found.values()) == {len(cells.distinct("quantile"))})
+
+
+def _cover_the_pairs(cells: Cells) -> Any:
+    """Each pair of groups that answered, or among many groups each with the first, if that one answered."""
+    pairs, levels = cells.counts(*OUTCOME, "by"), cells.table("group_levels").counts("variable")
+    return [
+        pairs[key] in (groups * (groups - 1) // 2, groups - 1)
+        or (not pairs[key] and groups < levels[key[2:]])
+        for key, groups in cells.table("estimates").counts(*OUTCOME, "by").items()
+        if key[2] is not None
+    ]
+
+
+def _cover_the_blended(cells: Cells) -> bool:
+    estimates = cells.table("estimates")
+    blended = estimates.null("by") & (estimates["sample"] == "both")
+    return set(cells.rows(*OUTCOME)) >= set(
+        zip(estimates["outcome"][blended], estimates["level"][blended], strict=True)
+    )
+
+
 TABLES = (
     Table(
         "estimates",
@@ -62,6 +127,8 @@ TABLES = (
         key=(*OUTCOME, *GROUP),
         may_be_empty=True,
         relations=(
+            sum_to_one("estimate", "outcome", *GROUP),
+            Relation("formula", "estimate", "equal the weighted mean", _are_weighted_means),
             IN_INTERVAL,
             shares_within("estimate", "lower", "upper", "probability_estimate"),
             refers("outcome level", "outcome_levels", "variable level", every=True),
@@ -83,7 +150,11 @@ TABLES = (
         "Quantiles of numeric outcomes.",
         {"outcome": TEXT, "quantile": SHARE, **GROUP, "n": POSITIVE_COUNT, **INTERVAL},
         may_be_empty=True,
-        relations=(IN_INTERVAL, refers("outcome by group", "estimates")),
+        relations=(
+            Relation("complete", "its rows", "cover each number's groups", _cover_the_numbers),
+            IN_INTERVAL,
+        ),
+        key=("outcome", "quantile", "by", "group"),
     ),
     Table(
         "differences",
@@ -93,6 +164,7 @@ TABLES = (
         key=(*OUTCOME, *GROUP, "other_group"),
         may_be_empty=True,
         relations=(
+            Relation("complete", "its rows", "cover the pairs of groups", _cover_the_pairs),
             IN_INTERVAL,
             shares_within("estimate", "lower", "upper", low=-1),
             KNOWN_OUTCOME,
@@ -120,6 +192,7 @@ TABLES = (
         key=tuple(OUTCOME),
         may_be_empty=True,
         relations=(
+            Relation("complete", "its rows", "cover the blended estimates", _cover_the_blended),
             KNOWN_OUTCOME,
             shares_within("estimate", "probability_estimate", "nonprobability_estimate"),
             Relation(
@@ -136,6 +209,10 @@ TABLES = (
         "Mass-imputation and doubly robust estimates.",
         {**OUTCOME, "estimator": one_of("mass imputation", "doubly robust"), **INTERVAL},
         key=(*OUTCOME, "estimator"),
-        relations=(IN_INTERVAL, shares_within("estimate", "lower", "upper"), KNOWN_OUTCOME),
+        relations=(
+            refers("outcome level", "outcome_models", every=True),
+            IN_INTERVAL,
+            shares_within("estimate", "lower", "upper"),
+        ),
     ),
 )

@@ -17,12 +17,12 @@ from svyblend.core.tables.columns import (
     between,
     one_of,
 )
+from svyblend.core.tables.families.diagnostics import MEASURES
 from svyblend.core.tables.relations import Relation, includes, ordered, sums_to
 from svyblend.core.tables.table import More, Table
 
 _KEY = {"source": SOURCE, "id": TEXT}
 _STEP = one_of("eligibility", "nonresponse")
-_MEASURES = {"measure": TEXT, "subject": TEXT, "value": NON_NEGATIVE}
 
 
 def _are_the_respondents(cells: Cells) -> bool:
@@ -42,8 +42,15 @@ def _have_no_weight(cells: Cells) -> bool:
     )
 
 
+def _count_the_exclusions(cells: Cells) -> bool:
+    """The probability sample's exclusions also hold its nonrespondents."""
+    listed = cells.table("exclusions").probability if "exclusions" in cells.tables else np.empty(0, bool)
+    excluded, own = cells["excluded"], cells.probability
+    return excluded[~own].sum() == (~listed).sum() and excluded[own].sum() <= listed.sum()
+
+
 _AS_DRAWN = Relation(
-    "alignment",
+    "aligned",
     "id",
     "follow the rows of drawn",
     lambda cells: cells.stored("id").equals(cells.table("drawn").stored("id")),
@@ -82,9 +89,18 @@ TABLES = (
             **dict.fromkeys(("screened", "flagged", "excluded"), COUNT),
         },
         key=("source", "vendor", "rule"),
-        relations=(ordered("excluded", "flagged", "screened"),),
+        relations=(
+            Relation("total", "excluded", "count the exclusions", _count_the_exclusions),
+            ordered("excluded", "flagged", "screened"),
+        ),
     ),
-    Table("screening_quality", "validate", "The excluded shares, which `[checks]` judges.", _MEASURES),
+    Table(
+        "screening_quality",
+        "validate",
+        "The excluded shares, which `[checks]` judges.",
+        MEASURES,
+        key=("measure", "subject"),
+    ),
     Table(
         "unscreened_estimates",
         "unscreened",
@@ -107,7 +123,7 @@ TABLES = (
         key=("id",),
         relations=(
             Relation(
-                "alignment", "disposition", "mark the respondents", _are_the_respondents, ("respondents",)
+                "aligned", "disposition", "mark the respondents", _are_the_respondents, ("respondents",)
             ),
         ),
     ),
@@ -160,12 +176,14 @@ TABLES = (
             "factor": between(1 - 1e-9),
         },
         relations=(ordered("kept", "cases"),),
+        key=("step", "class", "rate"),
     ),
     Table(
         "response_model",
         "nonresponse",
         "Each step's logistic coefficients; a number's is per standard deviation.",
         {"step": _STEP, "term": TEXT, "value": NUMBER},
+        key=("step", "term", "value"),
     ),
     Table(
         "response_balance",
@@ -177,6 +195,13 @@ TABLES = (
             "n": COUNT,
             **dict.fromkeys(("eligible", "respondents", "adjusted"), NUMBER),
         },
+        key=("variable", "level", "eligible"),
     ),
-    Table("response_quality", "nonresponse", "The largest factor, which `[checks]` judges.", _MEASURES),
+    Table(
+        "response_quality",
+        "nonresponse",
+        "The largest factor, which `[checks]` judges.",
+        MEASURES,
+        key=("measure", "subject"),
+    ),
 )

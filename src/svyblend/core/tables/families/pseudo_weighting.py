@@ -6,7 +6,11 @@ import numpy as np
 
 from svyblend.core.tables.cells import Cells
 from svyblend.core.tables.columns import FLAG, NON_NEGATIVE, NUMBER, POSITIVE, POSITIVE_COUNT, SHARE, TEXT
-from svyblend.core.tables.relations import Relation, close, includes, refers
+from svyblend.core.tables.relations import (
+    Relation,
+    close,
+    includes,
+)
 from svyblend.core.tables.table import More, Table
 
 
@@ -23,6 +27,25 @@ def _shares_are_whole(matches: Cells) -> Any:
     return close(totals, np.arange(opt_in + 1) > 0)
 
 
+def _are_those_without_a_match(cells: Cells) -> bool:
+    respondents = cells.table("respondents")
+    donors = np.unique(_places(cells.table("matches"), "donor_id", probability=True))
+    return (
+        len(cells) + len(donors) == respondents.probability.sum()
+        and not np.isin(_places(cells, "id", probability=True), donors).any()
+    )
+
+
+def _cover_the_selected(cells: Cells) -> bool:
+    ranking = cells.table("feature_ranking")
+    return set(cells["variable"]) == set(ranking["variable"][ranking["selected"]])
+
+
+def vendor_columns(cells: Cells) -> list[str]:
+    vendors = cells.table("respondents").counts("vendor").keys() - {(None,)}
+    return [f"vendor_{number + 1}" for number in range(len(vendors) or 1)]
+
+
 TABLES = (
     Table(
         "coverage",
@@ -37,6 +60,12 @@ TABLES = (
         "Each opt-in row's donor.",
         {"id": TEXT, "donor_id": TEXT, "distance": SHARE, "ties": POSITIVE_COUNT, "share": SHARE},
         relations=(
+            Relation(
+                "aligned",
+                "id",
+                "follow the respondents' order",
+                lambda cells: np.diff(_places(cells, "id", probability=False)) >= 0,
+            ),
             Relation("total", "share", "sum to 1 for each opt-in row", _shares_are_whole),
             Relation(
                 "reference",
@@ -52,13 +81,16 @@ TABLES = (
         "Probability rows that no opt-in row took, with the distance to the nearest one.",
         {"distance": SHARE, "uncovered": FLAG},
         respondents="some",
+        relations=(
+            Relation("complete", "id", "be the probability rows without a match", _are_those_without_a_match),
+        ),
     ),
     Table(
         "vendor_propensities",
         "pseudo_weights",
         "Each vendor's model.",
         respondents="probability",
-        more=More("one a vendor", SHARE),
+        more=More("one a vendor", SHARE, vendor_columns),
     ),
     Table(
         "covariate_scales",
@@ -66,7 +98,7 @@ TABLES = (
         "How `auto` standardises numbers.",
         {"variable": TEXT, "centre": NUMBER, "scale": POSITIVE},
         key=("variable",),
-        relations=(refers("variable", "covariate_levels"),),
+        relations=(Relation("reference", "variable", "be the selected covariates", _cover_the_selected),),
     ),
     Table(
         "propensities",
@@ -90,6 +122,7 @@ TABLES = (
         relations=(
             Relation("total", "chosen", "mark one setting", lambda cells: cells["chosen"].sum() == 1),
         ),
+        key=("setting",),
     ),
     Table(
         "model_parameters",
@@ -97,6 +130,7 @@ TABLES = (
         "The chosen propensity model.",
         {"term": TEXT, "value": NUMBER},
         may_be_empty=True,
+        key=("term", "value"),
     ),
     Table(
         "pseudo_weight_summary",

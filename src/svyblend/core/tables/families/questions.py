@@ -1,14 +1,23 @@
 """The questions that the samples share, declared or not."""
 
+from svyblend.core.tables.cells import Cells
 from svyblend.core.tables.columns import SOURCE, TEXT, one_of
 from svyblend.core.tables.families.validated import variable_tables
-from svyblend.core.tables.relations import refers
+from svyblend.core.tables.relations import (
+    Relation,
+    refers,
+)
 from svyblend.core.tables.table import Table
 
 ROLES = (
     *("question", "partly asked", "recode", "covariate", "opt-in only", "probability only"),
     *("incomparable", "not a question", "ignored"),
 )
+
+
+def _cover_the_questions(cells: Cells) -> bool:
+    return set(cells["variable"]).issuperset(cells.table("question_levels")["variable"])
+
 
 TABLES = (
     *variable_tables(
@@ -21,6 +30,7 @@ TABLES = (
         {"variable": TEXT, "role": one_of(*ROLES), "reason": TEXT},
         key=("variable",),
         may_be_empty=True,
+        relations=(Relation("complete", "variable", "cover the questions", _cover_the_questions),),
     ),
     Table(
         "skipped_groups",

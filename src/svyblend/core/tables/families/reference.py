@@ -1,5 +1,11 @@
 """The reference, as cells of the population."""
 
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from svyblend.core.tables.cells import Cells
 from svyblend.core.tables.columns import (
     ANSWER,
     COUNT,
@@ -11,12 +17,63 @@ from svyblend.core.tables.columns import (
     between,
     one_of,
 )
-from svyblend.core.tables.relations import Relation, includes, sums_to
+from svyblend.core.tables.families import adaptive, models, pseudo_weighting
+from svyblend.core.tables.families.validated import recorded_levels_only
+from svyblend.core.tables.relations import (
+    Relation,
+    close,
+    includes,
+    sums_to,
+)
 from svyblend.core.tables.table import More, Table
 
 _OF_CELLS = Relation(
     "reference", "cell", "be a row of reference_cells", lambda c: c["cell"] < len(c.table("reference_cells"))
 )
+
+
+_PREDICTIONS = More(
+    "one a model", NUMBER, lambda c: c.table("reference_fit_outcome_models").distinct("column")
+)
+
+
+def _beside_stand_ins(table: Table) -> Table:
+    """The method's own table, in a design whose probability rows are the reference's stand-ins."""
+
+    def aligned(cells: Cells) -> bool:
+        ids = [str(number) for number in range(len(cells.table("reference_rows")))]
+        ids += cells.table("respondents")["id"].tolist() if table.respondents == "all" else []
+        return cells["id"].tolist() == ids
+
+    follows = Relation("aligned", "id", "follow the stand-ins, and then any respondents", aligned)
+    return replace(
+        table,
+        name=f"reference_fit_{table.name}",
+        stage="pseudo_weights",
+        respondents=None,
+        more=_PREDICTIONS if table.name == "predictions" else table.more,
+        may_be_empty=table.may_be_empty or table.respondents == "some",
+        relations=(follows,) if table.respondents in ("all", "probability") else (),
+        private=True,
+    )
+
+
+_FITTED = (*models.TABLES, *pseudo_weighting.TABLES, *adaptive.TABLES)
+ABOUT_THE_MODEL = ("feature_ranking", "tuning", "model_parameters", "pseudo_weight_summary")
+"""They hold no rows of stand-ins, and keep their names."""
+
+
+def _give_the_targets(cells: Cells) -> bool:
+    totals, targets = cells.table("reference_cells")["total"], cells.table("targets")
+    for name in cells.more:
+        own = targets["margin"] == name
+        found = np.bincount(
+            pd.Index(targets["level"][own]).get_indexer(cells.stored(name)) + 1, totals, own.sum() + 1
+        )[1:]
+        if not close(found / found.sum(), targets["total"][own] / targets["total"][own].sum()).all():
+            return False
+    return True
+
 
 TABLES = (
     Table(
@@ -26,10 +83,11 @@ TABLES = (
         {"total": POSITIVE, "rows": POSITIVE_COUNT},
         more=More("one a variable", ANSWER, lambda c: c.table("reference_levels").distinct("variable")),
         relations=(
+            recorded_levels_only("reference_levels", "variable"),
             sums_to(
                 "total",
                 "the population",
-                lambda c: dict(c.table("reference_summary").rows("measure", "value"))["population"],
+                lambda c: c.table("reference_summary").value_of("population"),
             ),
         ),
         private=True,
@@ -55,8 +113,9 @@ TABLES = (
         "Each cell's level of each margin that comes from the reference, or null.",
         more=More("one a margin", TEXT.or_null),
         relations=(
+            Relation("total", "each margin", "share the population as its targets do", _give_the_targets),
             Relation(
-                "rows",
+                "aligned",
                 "its rows",
                 "be those of reference_cells",
                 lambda c: len(c) == len(c.table("reference_cells")),
@@ -78,10 +137,16 @@ TABLES = (
         "The rows that stand in for the reference in the propensity model, each with its cell.",
         {"cell": COUNT, "end": POSITIVE, "weight": POSITIVE},
         relations=(
+            Relation("aligned", "end", "rise", lambda c: np.diff(c["end"]) >= 0),
             _OF_CELLS,
             sums_to("weight", "the population", lambda c: c.table("reference_cells")["total"].sum()),
         ),
         private=True,
+    ),
+    *(
+        _beside_stand_ins(table)
+        for table in _FITTED
+        if table.stage != "composite" and table.name not in ABOUT_THE_MODEL
     ),
     Table(
         "reference_fit_*",

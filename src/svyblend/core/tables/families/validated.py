@@ -26,7 +26,7 @@ def margin_totals(targets: Cells) -> np.ndarray:
     )
 
 
-def _recorded_levels_only(dictionary: str, variable: str) -> Relation:
+def recorded_levels_only(dictionary: str, variable: str) -> Relation:
     def holds(cells: Cells) -> Any:
         levels: dict[str, set] = {}
         for name, level in cells.table(dictionary).rows(variable, "level"):
@@ -54,7 +54,7 @@ def variable_tables(role: str, about: str) -> tuple[Table, Table]:
             about,
             respondents="all",
             more=More("one a variable", ANSWER, lambda cells: cells.table(dictionary).distinct("variable")),
-            relations=(_recorded_levels_only(dictionary, "variable"),),
+            relations=(recorded_levels_only(dictionary, "variable"),),
         ),
         Table(
             dictionary,
@@ -119,7 +119,7 @@ TABLES = (
         "Each row's level of each margin, or null.",
         respondents="all",
         more=More("one a margin", TEXT.or_null, lambda cells: cells.table("targets").distinct("margin")),
-        relations=(_recorded_levels_only("targets", "margin"),),
+        relations=(recorded_levels_only("targets", "margin"),),
     ),
     Table(
         "targets",

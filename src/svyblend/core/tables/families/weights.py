@@ -7,7 +7,14 @@ import numpy as np
 from svyblend.core.tables.cells import Cells
 from svyblend.core.tables.columns import NON_NEGATIVE, POSITIVE, TEXT, between
 from svyblend.core.tables.families.validated import margin_totals
-from svyblend.core.tables.relations import Relation, close, equals, includes, refers, sums_to
+from svyblend.core.tables.relations import (
+    Relation,
+    close,
+    equals,
+    includes,
+    refers,
+    sums_to,
+)
 from svyblend.core.tables.table import More, Table
 
 
@@ -44,6 +51,15 @@ def _chunk_replicates(cells: Cells) -> list[str]:
 
 
 _REPLICATES = More("one a replicate", NON_NEGATIVE, _chunk_replicates)
+
+
+def _sum_as_delivered(cells: Cells) -> Any:
+    """In each replicate, the first sample's own weights stand for the same population as the delivered ones."""
+    delivered = cells.table(cells.name.replace("_sample", ""))
+    rows = slice(np.count_nonzero(cells.probability) or None)
+    sums = np.array([(cells[name][rows].sum(), delivered[name].sum()) for name in cells.more])
+    return close(*sums.T)
+
 
 TABLES = (
     Table(
@@ -169,5 +185,8 @@ TABLES = (
         "The same of `raked_weight` and `pseudo_weight`, which weight each sample alone.",
         respondents="all",
         more=_REPLICATES,
+        relations=(
+            Relation("total", "each replicate", "sum as it does in replicate_weights", _sum_as_delivered),
+        ),
     ),
 )

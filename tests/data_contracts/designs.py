@@ -1,0 +1,111 @@
+"""Small studies that between them make every table. Each writes its files to a folder."""
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+from pairs import mixed_study, oracle, pair, with_sections
+
+from svyblend.study.schema import load_study
+
+COVARIATES = {"age": "numeric", "sex": "nominal", "region": "nominal"}
+BY = {"estimates": {"by": ["sex", "region"]}}
+
+
+def _study(folder, method, frames, **sections):
+    study = mixed_study(method, 4, **BY) | {"covariates": COVARIATES}
+    if "probability" not in frames:
+        del study["probability"]
+    for role, frame in frames.items():
+        frame.to_parquet(folder / f"{role}.parquet")
+        study = with_sections(study, {role: {"file": folder / f"{role}.parquet"}})
+    return load_study(with_sections(study, sections))
+
+
+def _blend():
+    probability, opt_in = pair("mixed")
+    return {"probability": probability.iloc[::2], "nonprobability": opt_in.iloc[::3]}
+
+
+def auto_with_vendors_and_labelled_files(folder):
+    frames = _blend()
+    opt_in = frames.pop("nonprobability")
+    frames["probability"] = frames["probability"].assign(
+        pets=lambda frame: np.where(frame["sex"] == "female", frame["household_size"] % 2, np.nan)
+    )
+    opt_in = opt_in.assign(pets=opt_in["household_size"] % 2, extra=opt_in["household_size"] % 3)
+    opt_in.loc[opt_in["region"] == "south", "smoker"] = 1
+    pyreadstat.write_sav(
+        opt_in.iloc[::2],
+        folder / "alder.sav",
+        column_labels={"age": "Age", "income": "Income"},
+        variable_value_labels={"extra": {0: "0", 1: "1", 2: "2"}},
+        missing_ranges={"age": [998, {"lo": -9, "hi": -1}], "income": [-99, {"lo": -9, "hi": -1}]},
+    )
+    imports = {name: f'{{"ImportId":"{name}"}}' for name in opt_in}
+    headers = pd.DataFrame([{name: f"What is your {name}?" for name in opt_in}, imports])
+    pd.concat([headers, opt_in.iloc[1::2]]).to_csv(folder / "birch.csv", index=False)
+    files = {"file": [folder / "alder.sav", folder / "birch.csv"]}
+    screen = {"young": {"where": "age < 20"}, "old": {"where": "age > 85"}}
+    return _study(folder, "auto", frames, nonprobability=files, screen=screen)
+
+
+def matching_with_supplied_replicates_and_trimming(folder):
+    frames = _blend()
+    factors = np.random.default_rng(0).choice([0.5, 1.5], (len(frames["probability"]), 8))
+    frames["probability"] = frames["probability"].assign(**{f"rep{n}": factors[:, n] for n in range(8)})
+    return _study(
+        folder,
+        "matching",
+        frames,
+        probability={"replicate_weights": "rep*", "replicate_factors": True},
+        variance={"replicates": 200, "scheme": "fay", "rho": 0.5},
+        trim={"design_effect": 1.1},
+    )
+
+
+def a_tuned_learner_with_small_areas(folder):
+    composite = {"kind": "small-area", "domains": ["sex", "region"]}
+    return _study(folder, "kw-mob", _blend(), composite=composite)
+
+
+def opt_in_alone(folder, method="auto", **sections):
+    frames = _blend()
+    frames["reference"] = frames.pop("probability")
+    reference = {"weight": "base_weight", "strata": "stratum", "psu": "psu"}
+    rake = {"targets": None, "margins": ["sex", "region"]}
+    return _study(folder, method, frames, reference=reference, rake=rake, **sections)
+
+
+def opt_in_alone_with_a_learner(folder):
+    return opt_in_alone(folder, "kw-mob")
+
+
+def everyone_drawn(folder):
+    drawn = oracle("drawn")
+    factors = np.random.default_rng(0).choice([0.5, 1.5], (len(drawn), 8))
+    drawn.assign(**{f"rep{n}": factors[:, n] * drawn["weight"] for n in range(8)}).to_parquet(
+        folder / "drawn.parquet"
+    )
+    model = {"region": "nominal", "age": "numeric"}
+    return load_study(
+        {
+            "probability": {
+                "file": folder / "drawn.parquet",
+                "weight": "weight",
+                "replicate_weights": "rep*",
+            },
+            "nonresponse": {"disposition": "status", "model": model, "propensity_classes": 3},
+            "outcomes": {"hours": "numeric"},
+            "variance": {"scheme": "fay", "rho": 0.5},
+        }
+    )
+
+
+DESIGNS = [
+    auto_with_vendors_and_labelled_files,
+    matching_with_supplied_replicates_and_trimming,
+    a_tuned_learner_with_small_areas,
+    opt_in_alone,
+    opt_in_alone_with_a_learner,
+    everyone_drawn,
+]
