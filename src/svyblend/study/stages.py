@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from svyblend.core.settings import Names, Settings
 
@@ -95,7 +95,11 @@ class EstimateSettings(Settings):
     """Variables whose groups get estimates of their own. An undeclared one is taken as nominal."""
     confidence: Share = 0.95
     """The level of the intervals."""
-    quantiles: list[Share] = [0.25, 0.5, 0.75]
+    quantiles: Annotated[list[Share], AfterValidator(lambda shares: list(dict.fromkeys(shares)))] = [
+        0.25,
+        0.5,
+        0.75,
+    ]
     """The quantiles of numeric outcomes."""
     least_effective_size: PositiveFloat = 30.0
     """An estimate that rests on a smaller effective size is flagged as unreliable."""

@@ -10,12 +10,12 @@ from svyblend.core.adjustments import PSEUDO, RAKE
 from svyblend.core.ledger import Weights
 from svyblend.core.settings import Settings
 from svyblend.core.stage import Outputs, Stage, Tables, Weigher, WeightingStage
+from svyblend.core.tables.families.reference import ABOUT_THE_MODEL
 from svyblend.methods.cell_tables import interval_totals
 from svyblend.stages.reference.stand_ins import beside_stand_ins, choose_stand_ins
 
 FITTED = "reference_fit_"
 """Before the names of the method's tables, so that nothing takes the stand-ins for respondents."""
-_ABOUT_THE_MODEL = ("feature_ranking", "tuning", "model_parameters", "pseudo_weight_summary")
 
 
 class AgainstReferenceSettings(Settings):
@@ -35,7 +35,7 @@ class AgainstReference(WeightingStage[AgainstReferenceSettings]):
         self._preparing, self._method = preparing, method
         wanted = {name for stage in stages for name in stage.inputs}
         self.inputs = (*sorted(wanted), "reference_cells", "reference_levels", "reference_errors")
-        self.held = ("reference_rows", f"{FITTED}*", *_ABOUT_THE_MODEL[:2])
+        self.held = ("reference_rows", f"{FITTED}*", *ABOUT_THE_MODEL[:2])
         method.follow((RAKE,))
 
     def choose(self, tables: Tables) -> Outputs:
@@ -65,4 +65,4 @@ class AgainstReference(WeightingStage[AgainstReferenceSettings]):
 
 
 def _renamed(made: Outputs) -> Outputs:
-    return {name if name in _ABOUT_THE_MODEL else FITTED + name: table for name, table in made.items()}
+    return {name if name in ABOUT_THE_MODEL else FITTED + name: table for name, table in made.items()}
