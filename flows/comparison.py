@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from svyblend.errors import InputError, Problem, raise_problems, suggest
-from svyblend.flows.launch import Outcome, carry_out, launching
+from svyblend.flows.launch import carry_out, launching
+from svyblend.flows.lifecycle import Outcome
 from svyblend.study.methods import PRESETS
 from svyblend.warehouse.runs.finding import COMPARISONS, runs_folder
 from svyblend.warehouse.store.disk import write_atomically

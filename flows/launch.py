@@ -3,29 +3,22 @@
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from svyblend.errors import SvyblendError
+from svyblend.flows.lifecycle import Outcome, see_through
 from svyblend.flows.server.connection import Server, prefect_server
-from svyblend.tasks.failures import Terminated, record_failure
+from svyblend.tasks.failures import Terminated
 from svyblend.warehouse.runs.finding import Run, runs_folder
 from svyblend.warehouse.store.disk import permissions
 
 if TYPE_CHECKING:
     from svyblend.parallel.workers import Workers
-    from svyblend.tasks.job import Progress
+    from svyblend.tasks.job import Job, Progress
     from svyblend.warehouse.runs.recorder import Recorder
-
-
-@dataclass(frozen=True)
-class Outcome:
-    run: Run
-    failure: SvyblendError | None
-    server_lost: bool = False
 
 
 def run_study(
@@ -92,26 +85,18 @@ def carry_out(
     *,
     trial: bool = False,
 ) -> Outcome:
-    job, failure = None, None
-    with closing(recorder):
-        try:
-            recorder.take_inputs()
-            from svyblend.flows.server.records import mend_records
-            from svyblend.flows.weighting import run_flow
-            from svyblend.methods.arrays import start_compiler
-            from svyblend.parallel.workers import Workers
-            from svyblend.tasks.job import Job
+    """The run as a flow of its own, on this server."""
 
-            pool = workers if isinstance(workers, Workers) else Workers(workers)
-            with closing(job := Job(recorder, runs, pool, progress, trial=trial)):
-                server.connect()
-                # The flow's start is spent waiting for the server.
-                threading.Thread(target=start_compiler).start()
-                with suppress(Exception):  # Old records must never cost a new run.
-                    mend_records(private=server.private is not None)
-                run_flow(job, server.answers)
-        except BaseException as error:
-            # A signal or a lost server takes nothing from a run that has reached its end.
-            if not recorder.ended() or recorder.manifest.problems:
-                failure = record_failure(recorder, (job and job.failure) or error)
-    return Outcome(recorder.run, failure, server.connected and not server.answers())
+    def perform(job: "Job") -> None:
+        from svyblend.flows.server.records import mend_records
+        from svyblend.flows.weighting import run_flow
+        from svyblend.methods.arrays import start_compiler
+
+        server.connect()
+        # The flow's start is spent waiting for the server.
+        threading.Thread(target=start_compiler).start()
+        mend_records(private=server.private is not None)
+        run_flow(job, server.answers)
+
+    outcome = see_through(recorder, runs, perform, workers, progress, trial=trial)
+    return replace(outcome, server_lost=server.connected and not server.answers())

@@ -1,9 +1,8 @@
 """The flow of a deployment. Its entry point is `svyblend.flows.schedule.weigh_study`."""
 
-from contextlib import closing, suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
 from prefect import flow, get_run_logger
@@ -13,15 +12,21 @@ from prefect.context import FlowRunContext
 from prefect.states import Completed, Failed, State
 
 from svyblend.errors import SvyblendError
+from svyblend.flows.late_files import WAIT_HOURS, wait_for_files
+from svyblend.flows.lifecycle import see_through
 from svyblend.flows.server.records import SCHEDULED_FLOW, last_attempt, mend_records
 from svyblend.flows.starts import dated_study, resumption
+from svyblend.readers.ingest import study_files
 from svyblend.study.schema import Study
-from svyblend.tasks.failures import for_prefect, interruption, record_failure
-from svyblend.warehouse.runs.finding import Run, readable_runs, runs_folder
-from svyblend.warehouse.runs.fingerprint import Fingerprint, describe_changes
+from svyblend.tasks.failures import for_prefect, interruption
+from svyblend.warehouse.runs.finding import Run, runs_folder, runs_of
+from svyblend.warehouse.runs.fingerprint import NUMERICAL_LIBRARIES, describe_changes, installed_versions
 from svyblend.warehouse.runs.inputs import describe_inputs
-from svyblend.warehouse.runs.recorder import Recorder
+from svyblend.warehouse.runs.recorder import Recorder, run_code
 from svyblend.warehouse.store.disk import file_hash, permissions
+
+if TYPE_CHECKING:
+    from svyblend.tasks.job import Job
 
 
 @flow(name=SCHEDULED_FLOW, persist_result=False, log_prints=False)
@@ -31,10 +36,12 @@ def weigh_study(
     timezone: str = "UTC",
     workers: int | None = None,
     shared: bool = False,
+    wait_hours: float = WAIT_HOURS,
 ) -> State:
     """Weight the study whose file is at `study`, unless nothing has changed since its last run.
 
-    `{date}` in its paths is the scheduled date in `timezone`.
+    `{date}` in its paths is the scheduled date in `timezone`. A missing file is waited for until `wait_hours`
+    after the scheduled time.
     """
     context = FlowRunContext.get()
     assert context and context.flow_run
@@ -42,7 +49,7 @@ def weigh_study(
     folder = runs_folder(runs, study_file)
     with permissions(shared):
         try:
-            start = _start(context.flow_run, study_file, folder, timezone, shared)
+            start = _start(context.flow_run, study_file, folder, timezone, shared, wait_hours)
         except SvyblendError as error:
             return Failed(message=str(error))
         if isinstance(start, Run):
@@ -50,10 +57,17 @@ def weigh_study(
             get_run_logger().info(message)
             create_markdown_artifact(message, description="Unchanged")
             return Completed(name="Unchanged", message=message)
-        return _weigh(start, folder, workers)
+        outcome = see_through(start, folder, _perform, workers)
+    if outcome.raised and interruption(outcome.raised):
+        raise outcome.raised
+    if outcome.failure:
+        return Failed(message=for_prefect(outcome.failure, outcome.run.id))
+    return Completed(message=f"Run {outcome.run.id} is in {outcome.run.directory}")
 
 
-def _start(flow_run: FlowRun, study_file: Path, folder: Path, timezone: str, shared: bool) -> Recorder | Run:
+def _start(
+    flow_run: FlowRun, study_file: Path, folder: Path, timezone: str, shared: bool, wait_hours: float
+) -> Recorder | Run:
     """A new run, or the earlier one that it would only repeat."""
     facts: dict[str, Any] = {"flow_run_id": str(flow_run.id), "attempt": flow_run.run_count, "shared": shared}
     earlier = last_attempt(folder, str(flow_run.id))
@@ -64,47 +78,32 @@ def _start(flow_run: FlowRun, study_file: Path, folder: Path, timezone: str, sha
     if earlier and earlier.manifest.scheduled:
         when = datetime.fromisoformat(earlier.manifest.scheduled)
     study = dated_study(study_file, when.date())
+    wait_for_files(study_files(study).values(), when + timedelta(hours=wait_hours), get_run_logger().info)
     scheduled = when.isoformat(timespec="seconds")
-    return _same_run(study, folder) or Recorder(folder, study, study_file, scheduled=scheduled, **facts)
+    completed = [run for run in runs_of(study_file, folder) if run.manifest.status == "completed"]
+    alike = [*completed[:1], *(run for run in completed[1:] if run.manifest.scheduled == scheduled)]
+    same = next((run for run in alike if _would_repeat(run, study)), None)
+    return same or Recorder(folder, study, study_file, scheduled=scheduled, **facts)
 
 
-def _same_run(study: Study, folder: Path) -> Run | None:
-    """The study's last completed run, if it had these settings, files and code, and its own files are sound."""
-    completed = (run for run in readable_runs(folder) if run.manifest.status == "completed")
-    run = next((run for run in completed if run.manifest.study_name == study.study.name), None)
-    if run is None or any(describe_changes(run.manifest.study, study.model_dump(mode="json"))):
-        return None
-    code, published = Fingerprint.of({}, {}, 0), run.manifest.outputs.items()
-    parts = [stage.parts for stage in run.manifest.stages if stage.parts]
-    same = (
-        all(each["code"] == code.code and each["libraries"] == code.libraries for each in parts)
-        and run.manifest.inputs == describe_inputs(study)
+def _would_repeat(run: Run, study: Study) -> bool:
+    """Whether the run had these settings, files, code and libraries, and its own files are sound."""
+    manifest = run.manifest
+    return (
+        not any(describe_changes(manifest.study, study.model_dump(mode="json")))
+        and manifest.code == run_code()
+        and installed_versions(NUMERICAL_LIBRARIES).items() <= manifest.versions.items()
+        and manifest.inputs == describe_inputs(study)
         and run.warehouse.is_file()
         and all(
             (path := run.directory / name).is_file() and file_hash(path) == digest
-            for name, digest in published
+            for name, digest in manifest.outputs.items()
         )
     )
-    return run if same else None
 
 
-def _weigh(recorder: Recorder, folder: Path, workers: int | None) -> State:
-    job = None
-    with closing(recorder):
-        try:
-            recorder.take_inputs()
-            # Only now the heavy imports, which an unchanged tick does without.
-            from svyblend.flows.weighting import weigh
-            from svyblend.parallel.workers import Workers
-            from svyblend.tasks.job import Job
+def _perform(job: "Job") -> None:
+    from svyblend.flows.weighting import weigh  # A tick that finds nothing changed does without it.
 
-            with suppress(Exception):
-                mend_records(private=False)
-            with closing(job := Job(recorder, folder, Workers(workers), None)):
-                weigh(job)
-        except BaseException as error:
-            failure = record_failure(recorder, (job and job.failure) or error)
-            if interruption(error):
-                raise
-            return Failed(message=for_prefect(failure, recorder.run.id))
-    return Completed(message=f"Run {recorder.run.id} is in {recorder.directory}")
+    mend_records(private=False)
+    weigh(job)

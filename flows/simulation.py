@@ -20,7 +20,8 @@ from svyblend.parallel.workers import Kind, Workers
 from svyblend.report.simulation import simulation_report
 from svyblend.simulation import Simulation, load_design
 from svyblend.simulation.store import TrialStore
-from svyblend.warehouse.runs.fingerprint import NUMERICAL_LIBRARIES, installed_versions, numerical_source_hash
+from svyblend.warehouse.runs.fingerprint import NUMERICAL_LIBRARIES, installed_versions
+from svyblend.warehouse.runs.source import source_hash
 from svyblend.warehouse.store.csv_files import write_csv
 from svyblend.warehouse.store.disk import file_hash, permissions
 from svyblend.warehouse.store.writer import Warehouse
@@ -45,8 +46,8 @@ class Work:
     def __init__(self, simulation: Simulation, folder: Path) -> None:
         file = simulation.design.population.file
         self.simulation, self.folder = simulation, folder
-        self.origin = {
-            "code": numerical_source_hash(),
+        self.origin: dict[str, Any] = {
+            "code": source_hash(["svyblend.simulation"]),
             "libraries": installed_versions(NUMERICAL_LIBRARIES),
             "population": file and file_hash(file),
         }
@@ -140,7 +141,7 @@ def _facts(work: Work) -> dict[str, str]:
         "Seed": str(design.simulation.seed),
         "Outcomes asked in": design.simulation.outcomes_in,
         "Raked on": ", ".join(design.probability.rake) or "nothing",
-        "Numerical code": numerical_source_hash()[:12],
+        "Numerical code": work.origin["code"][:12],
     }
     for name, scenario in simulation.scenarios.items():
         samples = scenario.draw(0)

@@ -1,4 +1,4 @@
-"""The stages of a run, from ingest on, and the question that each puts to the history."""
+"""The stages of a run, from ingest on, and their fingerprints."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -10,9 +10,10 @@ from svyblend.errors import InputError, Problem, suggest
 from svyblend.readers.ingest import how_to_read, ingest, study_inputs
 from svyblend.recipe import build_recipe
 from svyblend.study.schema import Study
-from svyblend.warehouse.runs.fingerprint import Fingerprint
+from svyblend.warehouse.runs.fingerprint import NUMERICAL_LIBRARIES, Fingerprint, installed_versions
 from svyblend.warehouse.runs.history import Question
 from svyblend.warehouse.runs.inputs import Inputs, input_hashes, with_files
+from svyblend.warehouse.runs.source import source_hash
 
 PUBLISH = "publish"
 
@@ -69,6 +70,20 @@ def question_for(
     inputs = (
         input_hashes(files) if reads_files else {name: hashes[name] for name in stage.input_names(hashes)}
     )
-    fingerprint = Fingerprint.of(stage.settings.model_dump(mode="json"), inputs, stage.seed)
+    settings, libraries = stage.settings.model_dump(mode="json"), installed_versions(NUMERICAL_LIBRARIES)
+    fingerprint = Fingerprint(settings, inputs, stage.seed, _code_hash(stage), libraries)
     # A resumed run's inputs stand as they were read, whatever has been upgraded since.
     return Question(stage.name, fingerprint, since, ("code", "libraries") if reads_files and resumed else ())
+
+
+def _code_hash(stage: Stage) -> str:
+    """The stage's own code, that of the stages it holds, and the two modules that set every stage up."""
+    held = [
+        each
+        for value in vars(stage).values()
+        for each in (value if isinstance(value, list | tuple) else [value])
+    ]
+    roots = [type(each).__module__ for each in (stage, *held) if isinstance(each, Stage)]
+    if isinstance(stage, Ingest):
+        roots = [ingest.__module__, with_files.__module__]
+    return source_hash(roots, alone=[__name__, build_recipe.__module__])

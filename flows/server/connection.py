@@ -6,9 +6,9 @@ with prefect_server() as server:    # starts it, before anything heavy is import
     my_flow(...)
 """
 
-import gc
 import logging
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
@@ -35,8 +35,6 @@ class Server:
             return
         from prefect import settings
 
-        gc.freeze()
-        gc.enable()
         current = settings.get_current_settings()
         if self.private and current.api.url:  # From a profile or a file, which only Prefect can read.
             self.private.stop()
@@ -58,7 +56,7 @@ class Server:
         defaults: dict = {settings.PREFECT_CLIENT_MAX_RETRIES: 2}
         self._cleanup.enter_context(settings.temporary_settings(updates, set_defaults=defaults))
         if self._quiet:
-            _silence_console()
+            self._cleanup.enter_context(_silent_console())
         if not self.answers():
             message = (
                 f"The Prefect server at {settings.PREFECT_API_URL.value()} does not answer, or refuses us."
@@ -78,7 +76,7 @@ class Server:
                 settings.temporary_settings({settings.PREFECT_CLIENT_MAX_RETRIES: 0}),
                 get_client(sync_client=True) as client,
             ):
-                client.hello()
+                client.read_flows(limit=1)  # Unlike the health check, it tries the credentials too.
         except Exception:
             return False
         return True
@@ -86,26 +84,35 @@ class Server:
     def _let_records_land(self, since: datetime) -> None:
         """Task records travel as events, which a private server would lose if it were stopped at once."""
         from prefect.events.worker import EventsWorker
-        from prefect.logging.handlers import APILogWorker
+        from prefect.logging.handlers import APILogHandler
 
         from svyblend.flows.server.records import await_task_records
 
         if not self.answers():
             Server.lost = True
             return
-        for worker in (EventsWorker, APILogWorker):
-            worker.drain_all(timeout=RECORDING_PATIENCE)
+        APILogHandler.flush()
+        EventsWorker.drain_all(timeout=RECORDING_PATIENCE)  # Prefect has no public way to do this.
         if self.private:
             with suppress(Exception):  # The next run mends whatever is left.
                 await_task_records(since, RECORDING_PATIENCE)
 
 
-def _silence_console() -> None:
+@contextmanager
+def _silent_console() -> Iterator[None]:
     """The command has its own progress and messages. Prefect's log lines still go to the server."""
-    for name in ("", "prefect._internal"):
-        for handler in logging.getLogger(name).handlers:
-            if type(handler).__name__ in ("PrefectConsoleHandler", "StreamHandler", "_SafeStreamHandler"):
-                handler.addFilter(lambda record: False)
+    handlers = [handler for name in ("", "prefect._internal") for handler in logging.getLogger(name).handlers]
+    consoles = {
+        each: each.level for each in handlers if getattr(each, "stream", None) in (sys.stdout, sys.stderr)
+    }
+    for handler in consoles:
+        handler.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        if not Server.lost:  # Prefect's threads would complain of it to the end.
+            for handler, level in consoles.items():
+                handler.setLevel(level)
 
 
 @contextmanager
@@ -117,6 +124,4 @@ def prefect_server(*, ui: bool = False, port: int | None = None) -> Iterator[Ser
             cleanup.callback(private.stop)
             private.start()
         prefect_home().mkdir(mode=0o700, parents=True, exist_ok=True)
-        gc.disable()  # Until `connect`: the imports make no garbage, and looking for it slows them by a fifth.
-        cleanup.callback(gc.enable)
         yield Server(private, cleanup, quiet=not ui)

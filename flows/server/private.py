@@ -12,6 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from svyblend.core.drafts import DETACHED
 from svyblend.errors import InputError, Problem, SvyblendError
 from svyblend.warehouse.store.disk import permissions, write_atomically
 
@@ -65,7 +66,7 @@ class PrivateServer:
                     stderr=log,
                     cwd=self.home,
                     env=self._environment(migrated),
-                    start_new_session=True,  # It must outlive Ctrl-C, to record the run's end.
+                    **DETACHED,  # It must outlive Ctrl-C, to record the run's end.
                 )
 
     def _environment(self, migrated: bool) -> dict[str, str]:
@@ -80,6 +81,7 @@ class PrivateServer:
             "SERVER_API_CORS_ALLOWED_ORIGINS": self.address,
             "SERVER_SERVICES_TRIGGERS_ENABLED": self._ui,
             "SERVER_SERVICES_EVENT_PERSISTER_ENABLED": self._ui,
+            "UI_URL": self.address,  # For the links in notices.
             "SERVER_UI_API_URL": "/api",
             "SERVER_UI_STATIC_DIRECTORY": self.home / "ui",
             "SERVER_UI_SHOW_PROMOTIONAL_CONTENT": False,

@@ -2,6 +2,7 @@
 
 import socket
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -54,7 +55,8 @@ def last_attempt(runs: Path, flow_run_id: str) -> Run | None:
 
 def mend_records(*, private: bool) -> None:
     """End each flow run of ours that Prefect has as running though its process is gone, and its tasks."""
-    with get_client(sync_client=True) as client:
+    # Old records must never cost a new run.
+    with suppress(Exception), get_client(sync_client=True) as client:
         mended = set()
         for flow_run in client.read_flow_runs(flow_filter=_OURS, flow_run_filter=_flows_in(_OPEN)):
             if state := _true_state(flow_run, private):

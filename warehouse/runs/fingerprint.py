@@ -7,18 +7,13 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
-
-import svyblend
 
 NUMERICAL_LIBRARIES = (
     "charset-normalizer numba numpy pandas pyarrow pyreadstat python-calamine scikit-learn scipy "
     "xgboost xgboost-cpu"
 )
 OTHER_LIBRARIES = "svyblend duckdb great-expectations prefect"
-# Listed by what is left out, so that a new module counts until someone decides that it does not.
-NOT_NUMERICAL = "cli data_contracts demo flows report simulation tasks warehouse"
 
 
 class Reason(NamedTuple):
@@ -42,15 +37,6 @@ class Reason(NamedTuple):
 
 
 @cache
-def numerical_source_hash() -> str:
-    package, digest = Path(svyblend.__file__).parent, hashlib.sha256()
-    for name in sorted(path.relative_to(package).as_posix() for path in package.rglob("*.py")):
-        if name.split("/")[0].removesuffix(".py") not in NOT_NUMERICAL.split():
-            digest.update(json.dumps([name, (package / name).read_text(encoding="utf-8")]).encode())
-    return digest.hexdigest()
-
-
-@cache
 def installed_versions(names: str) -> dict[str, str]:
     versions = {}
     for name in names.split():
@@ -66,11 +52,8 @@ class Fingerprint:
     inputs: dict[str, str]
     seed: int
     code: str
+    """The hash of the source that computes the stage."""
     libraries: dict[str, str]
-
-    @classmethod
-    def of(cls, settings: dict[str, Any], inputs: dict[str, str], seed: int) -> "Fingerprint":
-        return cls(settings, inputs, seed, numerical_source_hash(), installed_versions(NUMERICAL_LIBRARIES))
 
     @property
     def digest(self) -> str:
@@ -85,7 +68,7 @@ class Fingerprint:
         if old.seed != self.seed:
             reasons.append(Reason("seed", "the seed changed"))
         if old.code != self.code:
-            reasons.append(Reason("code", "svyblend's numerical code changed"))
+            reasons.append(Reason("code", "the code that computes it changed"))
         return reasons + [
             Reason("libraries", each) for each in describe_changes(old.libraries, self.libraries)
         ]

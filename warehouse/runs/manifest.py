@@ -71,6 +71,8 @@ class Manifest:
     """Each retry of a flow run is a run of its own."""
     shared: bool = False
     versions: dict[str, str] = field(default_factory=dict)
+    code: str = ""
+    """The hash of all the source that a run can use."""
     environment: dict[str, str] = field(default_factory=dict)
     """Every installed package's version, and `svyblend`'s repository and commit if it came from one."""
     inputs: dict[str, dict[str, Any]] = field(default_factory=dict)

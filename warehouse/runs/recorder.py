@@ -19,6 +19,7 @@ from svyblend.warehouse.runs.finding import LOCK, Run
 from svyblend.warehouse.runs.fingerprint import NUMERICAL_LIBRARIES, OTHER_LIBRARIES, installed_versions
 from svyblend.warehouse.runs.inputs import describe_inputs, drop_copies
 from svyblend.warehouse.runs.manifest import Manifest, RunStatus, now, read_manifest, write_manifest
+from svyblend.warehouse.runs.source import source_hash
 
 
 def new_directory(folder: Path) -> Path:
@@ -35,6 +36,10 @@ def _user() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.
         return "unknown"
+
+
+def run_code() -> str:
+    return source_hash(["svyblend.tasks"])
 
 
 def _place(study_file: Path, runs: Path) -> str | None:
@@ -59,6 +64,7 @@ class Recorder:
             versions=libraries
             | {"python": platform.python_version(), "system": platform.platform(terse=True)},
             study_place=_place(study_file, folder),
+            code=run_code(),
             environment=installed_packages(),
             **facts,
         )

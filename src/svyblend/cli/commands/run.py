@@ -24,7 +24,7 @@ from svyblend.cli.rendering.progress import showing_progress
 from svyblend.errors import InputError, Problem
 
 if TYPE_CHECKING:
-    from svyblend.flows.launch import Outcome
+    from svyblend.flows.lifecycle import Outcome
     from svyblend.parallel.workers import Workers
     from svyblend.warehouse.runs.finding import Run
 
