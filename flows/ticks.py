@@ -77,7 +77,7 @@ class Keeper:
         with get_client(sync_client=True) as client:
             for tick in missed:
                 client.create_flow_run_from_deployment(
-                    self._deployment, state=Scheduled(tick), tags=["missed"]
+                    self._deployment, state=Scheduled(scheduled_time=tick), tags=["missed"]
                 )
         return missed
 

@@ -89,6 +89,8 @@ class Command:
     def __init__(self, server, folder, *arguments, before=None, private=False, environment=()):
         self.group_name = uuid4().hex
         self._streams = [server.home / f"{self.group_name}.{name}" for name in ("out", "err")]
+        for stream in self._streams:
+            stream.touch()
         settings = {
             "PREFECT_HOME": str(server.home),
             **({} if private else server.settings),

@@ -84,15 +84,15 @@ class Server:
     def _let_records_land(self, since: datetime) -> None:
         """Task records travel as events, which a private server would lose if it were stopped at once."""
         from prefect.events.worker import EventsWorker
-        from prefect.logging.handlers import APILogHandler
+        from prefect.logging.handlers import APILogWorker
 
         from svyblend.flows.server.records import await_task_records
 
         if not self.answers():
             Server.lost = True
             return
-        APILogHandler.flush()
-        EventsWorker.drain_all(timeout=RECORDING_PATIENCE)  # Prefect has no public way to do this.
+        for worker in (EventsWorker, APILogWorker):  # Prefect has no public way to wait for them.
+            worker.drain_all(timeout=RECORDING_PATIENCE)
         if self.private:
             with suppress(Exception):  # The next run mends whatever is left.
                 await_task_records(since, RECORDING_PATIENCE)

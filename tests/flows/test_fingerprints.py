@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from svyblend.study.methods import PRESETS
 from svyblend.study.schema import load_study
 from svyblend.tasks.steps import question_for, stages_of
+from svyblend.warehouse.runs import source
 from svyblend.warehouse.runs.fingerprint import describe_changes
 from svyblend.warehouse.runs.inputs import on_date
 
@@ -106,3 +107,31 @@ def test_the_stored_study_is_the_study(method):
 def test_dates_fill_paths_and_other_braces_stay():
     study = load_study(mixed_study(probability={"file": "{wave}/{date}/p_{date:%Y%m}.csv"}))
     assert on_date(study, date(2027, 3, 9)).probability.file == Path("{wave}/2027-03-09/p_202703.csv")
+
+
+@pytest.mark.parametrize(
+    ("module", "stages"),
+    [
+        ("demo/survey.py", set()),
+        ("export/write.py", set()),
+        ("report/run.py", set()),
+        ("tasks/steps.py", {"ingest", "validate", "rake", "pseudo_weights", "replicates", "estimate"}),
+        ("stages/pseudo_weights/matching.py", {"pseudo_weights", "replicates"}),
+        ("readers/excel.py", {"ingest"}),
+    ],
+)
+def test_a_change_to_the_code_reaches_the_stages_that_run_it(monkeypatch, module, stages):
+    study = load_study(
+        mixed_study(
+            "matching", replicates=10, probability={"file": "p.csv"}, nonprobability={"file": "n.csv"}
+        )
+    )
+    before, read = digests(study), Path.read_text
+    monkeypatch.setattr(
+        Path, "read_text", lambda path, **how: read(path, **how) + "# A remark." * path.match(module)
+    )
+    source._read.cache_clear()
+    changed = {name for name, digest in digests(study).items() if digest != before[name]}
+    source._read.cache_clear()
+    assert stages <= changed and bool(changed) == bool(stages)
+    assert ("rake" in changed) == ("rake" in stages)
