@@ -74,9 +74,9 @@ class Replicates(ChunkedStage[ReplicateSettings]):
         self, tables: Tables, chunks: Sequence[str], workers: Workers
     ) -> Iterator[tuple[str, Outputs]]:
         inputs = dict(self.declared(tables))
+        keys = keyed(inputs, slice(None))
         with serial_algebra():
             for chunk, (names, final, own) in workers.map(_prepare, (self, inputs), _weigh_chunk, chunks):
-                keys = keyed(inputs, slice(None))
                 yield (
                     chunk,
                     {
