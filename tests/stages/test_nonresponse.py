@@ -183,3 +183,10 @@ def test_a_fault_of_the_frame_and_one_of_the_answers_come_together(drawn):
     drawn["hours"] = drawn["hours"].astype("str").mask(drawn["id"] == 1, "many")
     found = refusal(drawn, study({"classes": ["sex"]}))
     assert {problem.code for problem in found} == {"not-a-number", "nonresponse-unadjustable"}
+
+
+@pytest.mark.parametrize("more", [{}, {"propensity_classes": 5}])
+def test_a_number_that_separates_the_nonrespondents_is_refused(drawn, more):
+    drawn["calls"] = np.where(drawn["hours"].notna(), 1, 8) + drawn["age"] / 100
+    [problem] = refusal(drawn, study({"model": {"calls": "numeric"}} | more))
+    assert "unlike any case" in problem.message

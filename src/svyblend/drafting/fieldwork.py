@@ -133,27 +133,18 @@ def _classes(known: Sequence[Profile], responded: Flags) -> tuple[list[str], str
         reverse=True,
     )
     count = int((np.cumprod([float(each.size) for each in usable]) * MIN_PER_CLASS <= responded.sum()).sum())
-    others = f"; also known: {', '.join(each.name for each in usable[count : count + 6])}" * (
-        count < len(usable)
-    )
-    return [each.name for each in usable[:count]], f"EDIT: variables known for everyone drawn{others}"
+    names = [each.name for each in usable]
+    others = f"; also known: {', '.join(names[count : count + 6])}" if names[count:] else ""
+    return names[:count], f"EDIT: variables known for everyone drawn{others}"
 
 
 def suggested_rules(profiles: Sequence[Profile]) -> Iterator[tuple[str, dict[str, Any]]]:
     """Rules that the files' columns would allow, by name. A draft only shows them, as comments."""
+    many_valued = [each for each in profiles if each.size > MAX_DISPOSITIONS]
     for name, (pattern, key, more) in _RULES.items():
-        if column := next(
-            (
-                each
-                for each in profiles
-                if each.says(pattern, by_label=False) and each.size > MAX_DISPOSITIONS
-            ),
-            None,
-        ):
+        for column in [each for each in many_valued if each.says(pattern, by_label=False)][:1]:
             yield name, {key: column.name, **more}
-    if column := next(
-        (each for each in profiles if each.says(r"attention|attn|(^|_)trap") and each.texts), None
-    ):
+    for column in [each for each in profiles if each.says(r"attention|attn|(^|_)trap") and each.texts][:1]:
         found = column.sample.distinct(column.place)
         usual = cell_text(found.values[int(found.counts().argmax())].as_py())
         yield "attention", {"where": f"`{column.name}` != {usual!r}"}

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from svyblend.core.tables import PROBABILITY
-from svyblend.errors import Problem
+from svyblend.errors import InputError, Problem
 from svyblend.methods.arrays import Flags, Floats, Ints, Kind
 from svyblend.methods.cell_tables import collapse
 from svyblend.methods.nonresponse import ResponseModel, WeightingClasses, pool_classes
@@ -17,6 +17,8 @@ from svyblend.study.nonresponse import ResponseAdjustment
 MISSING = "(missing)"
 MAX_CLASSES = 10_000
 MAX_NAMED = 3
+MIN_COVERED = 0.8
+"""Inverse propensities must restore this share of the weight. They do not where a variable separates the cases."""
 _WORDS = {
     "eligibility": ("cases of unknown eligibility", "no case of known eligibility"),
     "nonresponse": ("eligible nonrespondents", "no respondent"),
@@ -139,11 +141,15 @@ class Step:
         fit_weights = weights if self._settings.weighted_model else np.ones(len(weights))
         self.adjust = self._model = ResponseModel(self._matrix, kinds, self._kept, fit_weights)
         if count := self._settings.propensity_classes:
-            classes = WeightingClasses(self._model.propensity_classes(count), self._kept)
-            # The lowest class may hold no kept case. It then joins the next.
-            pools = np.maximum(np.cumsum(classes.totals()[1] > 0) - 1, 0)
-            self.adjust = WeightingClasses(pools[classes.cells], self._kept)
+            self.adjust = WeightingClasses(self._model.propensity_classes(count), self._kept)
             self._labels = [f"Propensity class {number + 1}" for number in range(self.adjust.size)]
+            covered = self.adjust.totals()[1].all()
+        else:
+            covered = self.adjust(weights, np.flatnonzero(self._kept)).sum() >= MIN_COVERED * weights.sum()
+        if not covered:
+            message = f"By the response model, many {_WORDS[self._name][0]} are unlike any case that is kept."
+            hint = "Drop variables that give the outcome away, such as the number of calls, or use fewer classes."
+            raise InputError(_problem(message, hint))
 
     def classes(self, weights: Floats) -> Iterator[tuple]:
         if self.adjust is not self._model and not self._kept.all():

@@ -1,6 +1,6 @@
 """`[screen]`: named rules that exclude respondents."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
@@ -44,6 +44,13 @@ class ScreenRule(Settings):
     rule's columns."""
     counts_as: Literal["nonrespondent", "ineligible"] = "nonrespondent"
     """What an excluded probability respondent becomes under `[nonresponse]`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_table(cls, given: Any) -> Any:
+        if isinstance(given, str | int | float | list):
+            raise ValueError("Each rule is a table with a name of your own, such as [screen.speeders].")
+        return given
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
