@@ -9,6 +9,7 @@ from svyblend.core.settings import Settings
 from svyblend.core.stage import ChunkedStage, Outputs, Stage, Tables, WeightingStage
 from svyblend.core.tables.rules import require_invariants
 from svyblend.parallel.workers import Workers
+from svyblend.stages.areas import EstimateAreas
 from svyblend.stages.deliver import Deliver
 from svyblend.stages.diagnose import Diagnose
 from svyblend.stages.estimate.stage import Estimate
@@ -24,6 +25,7 @@ from svyblend.stages.trim import Trim, TrimOptIn
 from svyblend.stages.unscreened import Unscreened
 from svyblend.stages.validate.stage import Validate
 from svyblend.study.admission import AdmissionSettings
+from svyblend.study.areas import AreaColumns
 from svyblend.study.data import (
     NonprobabilityColumns,
     ProbabilityColumns,
@@ -55,8 +57,9 @@ def build_recipe(study: Study) -> list[Stage]:
     if study.variance.replicates:
         stages.append(Replicates(study.variance, repeated, replicate_seed))
     if study.screen and study.outcomes:
-        stages.append(Unscreened(build_recipe(_unscreened(study)), seed))
-    return [*stages, Diagnose(Settings(), seed), Estimate(study.estimates, seed)]
+        stages.append(Unscreened([each for each in build_recipe(_unscreened(study)) if each.name != EstimateAreas.name], seed))
+    stages += [Diagnose(Settings(), seed), Estimate(study.estimates, seed)]
+    return stages + ([EstimateAreas.of(study, study.areas.by, study.areas.outcomes)] if study.areas else [])
 
 
 def _add_track(study: Study, stages: list[Stage], seed: int) -> None:
@@ -141,6 +144,7 @@ def validate_settings(study: Study) -> AdmissionSettings:
         screen=study.screen,
         nonresponse=study.nonresponse,
         groups=study.estimates.by,
+        areas=study.areas and _part(study.areas, AreaColumns),
         questions=study.questions,
         targets=targets
         if isinstance(targets.targets, dict)

@@ -19,6 +19,7 @@ from svyblend.methods.areas.estimates import Benchmark, estimate_areas
 from svyblend.methods.areas.layout import Factor, Layout, crossing
 from svyblend.methods.arrays import Floats, Ints, Kind
 from svyblend.methods.cell_tables import collapse
+from svyblend.readers.cells import name_key
 
 AREA_INPUTS = (
     *ENGINE_INPUTS,
@@ -69,7 +70,7 @@ class Areas:
         return {name: as_table(name, *(each[k] for each in found if each[k])) for k, name in enumerate(names)}
 
     def _estimate(self, question: Question) -> tuple[Columns, Columns, Columns]:
-        self._refuse_size(question)
+        self._refuse(question)
         engine, grouping = self._engine, self._grouping
         answers = np.where(question.answered, question.values, np.nan)
         kind: Kind = "ordinal" if question.ordered else "nominal" if question.levels else "numeric"
@@ -103,7 +104,10 @@ class Areas:
         quality = {"measure": "area_error", "subject": question.name, "value": model.error_ratio}
         return _flat(columns), _flat(components), {} if np.isnan(model.error_ratio) else _flat(quality)
 
-    def _refuse_size(self, question: Question) -> None:
+    def _refuse(self, question: Question) -> None:
+        if name_key(question.name) in [name_key(each.name) for each in self._layout.by]:
+            hint = "Leave it out of the outcomes for the areas."
+            raise InputError(Problem("study-invalid", "It cannot be estimated by itself.", hint, column=question.name))
         estimates = max(len(question.levels), 1) * self._layout.groups.size
         for found, most, unit in (
             (len(question.levels), MAX_ANSWERS, "answers"),

@@ -11,6 +11,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import chdtrc
 
+from svyblend.errors import InputError, Problem
 from svyblend.methods.areas.layout import Factor, Layout, crossing, divide
 from svyblend.methods.areas.matrix import AreaMatrix
 from svyblend.methods.areas.mixed_model import Prior
@@ -34,6 +35,7 @@ MAX_INTERACTIONS, MAX_INTERACTION_CELLS, INTERACTION_LEVEL = 6, 150, 0.01
 MAX_MAKE_UP_LEVELS, MIN_MAKE_UP_SHARE = 30, 0.01
 MAX_COMPONENTS = 20
 MAX_SEPARATE_VENDORS = 5
+MAX_COMMON_EFFECTS, MAX_HESSIAN_ENTRIES = 2000, 30_000_000
 LOGITS_PER_SD = 2.0
 OPT_IN = "(opt-in)"
 
@@ -193,6 +195,7 @@ def model_matrix(
             rows = rows if len(loadings) == 1 else rows.crossed(step if term.by_step else shared)
             blocks[term.local].append(rows)
             owners[term.local] += [place] * rows.width
+    _refuse_size(len(owners[False]), len(owners[True]), areas.size)
     local_owners = np.array([terms[place].name for place in owners[True]])
     predictors = [np.empty((areas.size, len(local_owners), 0))]
     for place, term in enumerate(terms):
@@ -205,3 +208,13 @@ def model_matrix(
         blocks[False], blocks[True], areas.codes[units], np.concatenate(predictors, axis=2)
     )
     return design, np.concatenate([owners[False], np.tile(owners[True], areas.size)])
+
+
+def _refuse_size(common: int, local: int, areas: int) -> None:
+    for found, most, unit in (
+        (common, MAX_COMMON_EFFECTS, "effects that all areas share"),
+        (areas * local * (common + local), MAX_HESSIAN_ENTRIES, "entries in its Hessian"),
+    ):
+        if found > most:
+            message = f"The area model would have {found:,} {unit}; the limit is {most:,}."
+            raise InputError(Problem("too-large", message, "Cross fewer variables, or merge their levels."))

@@ -1,5 +1,8 @@
 """The area model's inputs and estimates."""
 
+import numpy as np
+
+from svyblend.core.tables.cells import Cells
 from svyblend.core.tables.columns import ANSWER, COUNT, NON_NEGATIVE, NUMBER, POSITIVE, TEXT
 from svyblend.core.tables.families.diagnostics import MEASURES
 from svyblend.core.tables.families.estimates import (
@@ -10,10 +13,23 @@ from svyblend.core.tables.families.estimates import (
     shares_within,
 )
 from svyblend.core.tables.families.validated import variable_tables
-from svyblend.core.tables.relations import ordered, sum_to_one
+from svyblend.core.tables.relations import Relation, close, ordered, sum_to_one
 from svyblend.core.tables.table import More, Table
 
 _DIRECT = ("direct_lower", "direct_estimate", "direct_upper")
+
+
+def _adds_up(cells: Cells) -> bool:
+    """Those who lack an area count towards the whole, so with any of them the areas alone need not give it."""
+    known = cells.table("area_cells" if "area_cells" in cells.tables else "area_variables")
+    if any(known.null(name).any() for name in known.names if name in cells["by"][0].split(":")):
+        return True
+    whole = cells.table("estimates")
+    released = dict(zip(whole.rows("outcome", "level", "by"), whole["estimate"], strict=True))
+    gaps = cells["estimate"] - np.array([released[(*key, None)] for key in cells.rows("outcome", "level")])
+    answers = cells.frame.groupby(["outcome", "level"], observed=True, dropna=False).ngroup().to_numpy()
+    sums, sizes = (np.bincount(answers, cells["population"] * each) for each in (gaps, 1 + abs(cells["estimate"])))
+    return bool(close(sums, 0.0, sizes).all())
 
 
 TABLES = (
@@ -56,6 +72,7 @@ TABLES = (
             shares_within("estimate", "lower", "upper", *_DIRECT),
             KNOWN_OUTCOME,
             sum_to_one("estimate", "outcome", "group"),
+            Relation("total", "the areas", "add up to the released estimates", _adds_up, ("estimates",)),
         ),
     ),
     Table(
