@@ -104,7 +104,7 @@ def test_a_wrong_request_names_its_cause_and_leaves_the_result_sound(result, opt
     ("change", "message"),
     [
         ({"state": {"S07": "Seventh"}}, "nobody in 1 of the respondents' areas. Found: 'S07'"),
-        ({"region": {"east": "E"}}, "each have levels that the other lacks"),
+        ({"region": {"east": "E"}}, "has levels that the other lacks"),
     ],
 )
 def test_a_reference_that_is_coded_otherwise_is_refused(change, message):
@@ -113,7 +113,7 @@ def test_a_reference_that_is_coded_otherwise_is_refused(change, message):
 
 
 def test_the_section_must_name_outcomes():
-    with pytest.raises(InputError, match="areas.outcomes names 'vote'"):
+    with pytest.raises(InputError, match="outcomes names 'vote'"):
         weigh(*SAMPLES, areas={"by": "state", "outcomes": "vote"})
     with pytest.raises(InputError, match="nothing to estimate"):
         weigh(*SAMPLES, areas={"by": "state"}, outcomes={})

@@ -2,7 +2,6 @@
 
 import html
 
-import numpy as np
 import pandas as pd
 import pytest
 import tomlkit
@@ -32,7 +31,9 @@ def result(thinned):
 
 
 def test_an_area_of_few_respondents_is_withheld_with_a_complement(result):
-    public = PublicTables(result.study, result.tables)["area_estimates"].query("level == 'yes'").set_index("group")
+    public = (
+        PublicTables(result.study, result.tables)["area_estimates"].query("level == 'yes'").set_index("group")
+    )
     withheld = public[public["estimate"].isna()]
     assert len(public) == 40 and len(withheld) == 2 and "S01" in withheld.index
     assert withheld.select_dtypes("number").isna().all(axis=None)
@@ -49,7 +50,9 @@ def test_a_rare_area_that_only_respondents_name_is_not_published(thinned, tmp_pa
 def test_the_report_ranks_the_areas_and_says_that_they_come_from_a_model(result, tmp_path):
     page = html.unescape(result.report(tmp_path / "report.html").read_text())
     section = page[page.index("from a model and not from the weights") : page.index("score: mean")]
-    public = PublicTables(result.study, result.tables)["area_estimates"].query("level == 'yes'").dropna(subset="n")
+    public = (
+        PublicTables(result.study, result.tables)["area_estimates"].query("level == 'yes'").dropna(subset="n")
+    )
     places = [section.index(f">{name}<") for name in public.sort_values("estimate", ascending=False)["group"]]
     assert places == sorted(places) and "Areas withheld: 2" in section and "Direct" in section
     assert "Does the model help?" in page
@@ -57,7 +60,9 @@ def test_the_report_ranks_the_areas_and_says_that_they_come_from_a_model(result,
 
 def test_the_contract_holds_the_areas_to_the_released_estimates(result):
     table = result.tables["area_estimates"]
-    shifted = table.assign(**{name: table[name] + table["level"].isna() for name in ("estimate", "lower", "upper")})
+    shifted = table.assign(
+        **{name: table[name] + table["level"].isna() for name in ("estimate", "lower", "upper")}
+    )
     with pytest.raises(CheckError, match="add up"):
         require_invariants({"area_estimates": shifted}, {**result.tables, "area_estimates": shifted})
 
@@ -73,7 +78,12 @@ def test_a_run_publishes_reuses_and_releases_its_areas(thinned, command, tmp_pat
     command("run", "study.toml").wait(0)
 
     edit(tmp_path / "known.csv", f"S05,{known['past_vote'][5]}", "S05,0.5")
-    assert computed(command("run", "study.toml", "--json").wait(0).json) == ["ingest", "validate", "areas", "publish"]
+    assert computed(command("run", "study.toml", "--json").wait(0).json) == [
+        "ingest",
+        "validate",
+        "areas",
+        "publish",
+    ]
     command("release", "latest", "--name", "first", "--by", "someone").wait(0)
     command("verify", "first", "--recompute").wait(0)
     stored = svyblend.open("first", releases=tmp_path / "releases")
@@ -96,4 +106,5 @@ def test_a_simulation_scores_the_model_against_the_direct_estimates(tmp_path):
     }
     summary = Simulation(load_design(design)).run().summary()["summary"].query("scope == 'groups'")
     ratios = summary.set_index("method")["mse_ratio"]
-    assert not summary["failed"].any() and np.all(np.diff(ratios[["on-both", "on-probability", "probability"]]) > 0)
+    assert not summary["failed"].any()
+    assert ratios["on-both"] < ratios["on-probability"] < ratios["probability"]

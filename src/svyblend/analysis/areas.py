@@ -107,7 +107,9 @@ class Areas:
     def _refuse(self, question: Question) -> None:
         if name_key(question.name) in [name_key(each.name) for each in self._layout.by]:
             hint = "Leave it out of the outcomes for the areas."
-            raise InputError(Problem("study-invalid", "It cannot be estimated by itself.", hint, column=question.name))
+            raise InputError(
+                Problem("study-invalid", "It cannot be estimated by itself.", hint, column=question.name)
+            )
         estimates = max(len(question.levels), 1) * self._layout.groups.size
         for found, most, unit in (
             (len(question.levels), MAX_ANSWERS, "answers"),

@@ -20,7 +20,6 @@ from svyblend.study.areas import AreaColumns
 BANDS = 6
 """A number enters the model as so many bands of equal size."""
 MAX_VARIABLE_LEVELS = 100
-MAX_UNMATCHED_SHARE = 0.02
 
 
 class AreaVariables:
@@ -61,7 +60,11 @@ class AreaVariables:
     def _area_column(self, name: str) -> Column:
         column = replace(self._column(name, levelled=True), name=name)
         if self.reference and column.sound and not self.findings.problems:
-            stray = self._sizes(column)[0] * (self._sizes(column)[1] == 0)
+            respondents, people = (
+                np.bincount(codes + 1, minlength=len(column.levels) + 1)[1:]
+                for codes in (self._answers(column), column.parts[-1])
+            )
+            stray = respondents * (people == 0)
             if stray.any():
                 message = (
                     f"The reference has nobody in {np.count_nonzero(stray):,} of the respondents' areas."
@@ -89,7 +92,7 @@ class AreaVariables:
             elif not reference and not _implies(groups, self._answers(column)):
                 reason = "Only a reference can say how it is spread within each area.", "Add [reference]."
             else:
-                found.append(self._alike_in_reference(column) if reference and column.sound else column)
+                found.append(column)
                 continue
             if named is not None:
                 self.findings.problem("study-invalid", *reason, "study", name)
@@ -114,27 +117,6 @@ class AreaVariables:
         edges = np.unique(np.quantile(known, np.arange(1, BANDS) / BANDS, method="lower"))
         parts = [np.where(np.isnan(part), -1, np.searchsorted(edges, part)) for part in column.parts]
         return Column(column.name, "ordinal", parts, tuple(f"band {k + 1}" for k in range(len(edges) + 1)))
-
-    def _sizes(self, column: Column) -> tuple[np.ndarray, np.ndarray]:
-        """Each level's respondents, and its population."""
-        assert self.reference is not None
-        size = len(column.levels) + 1
-        return (
-            np.bincount(self._answers(column) + 1, minlength=size)[1:],
-            np.bincount(column.parts[-1] + 1, self.reference.weights, size)[1:],
-        )
-
-    def _alike_in_reference(self, column: Column) -> Column:
-        sizes = self._sizes(column)
-        own = [mine * (theirs == 0) for mine, theirs in (sizes, sizes[::-1])]
-        if all(
-            part.sum() > MAX_UNMATCHED_SHARE * whole.sum() for part, whole in zip(own, sizes, strict=True)
-        ):
-            message = "The samples and the reference each have levels that the other lacks."
-            hint = f"Match them with [prepare.{column.name}] recode, or leave it out of [areas] variables."
-            examples = np.array(column.levels, object)[own[0] + own[1] > 0]
-            self.findings.problem("levels-differ", message, hint, REFERENCE, column.name, None, examples)
-        return column
 
 
 def _implies(groups: np.ndarray, codes: np.ndarray) -> bool:

@@ -28,7 +28,9 @@ def _adds_up(cells: Cells) -> bool:
     released = dict(zip(whole.rows("outcome", "level", "by"), whole["estimate"], strict=True))
     gaps = cells["estimate"] - np.array([released[(*key, None)] for key in cells.rows("outcome", "level")])
     answers = cells.frame.groupby(["outcome", "level"], observed=True, dropna=False).ngroup().to_numpy()
-    sums, sizes = (np.bincount(answers, cells["population"] * each) for each in (gaps, 1 + abs(cells["estimate"])))
+    sums, sizes = (
+        np.bincount(answers, cells["population"] * each) for each in (gaps, 1 + abs(cells["estimate"]))
+    )
     return bool(close(sums, 0.0, sizes).all())
 
 
