@@ -11,6 +11,7 @@ from svyblend.analysis.trend import WaveEstimates, trend_table
 from svyblend.core.settings import as_list
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY, REFERENCE
+from svyblend.core.tables.rules import require_invariants
 from svyblend.errors import InputError, Problem, SvyblendError, ThresholdWarning, with_examples
 from svyblend.history import history_of
 from svyblend.parallel.workers import Workers
@@ -47,7 +48,9 @@ def weight(
     pool = workers if isinstance(workers, Workers) else Workers(workers)
     try:
         earlier = history_of(study, _waves(study, history)) if study.tracker else {}
-        tables = run_stages(build_recipe(study), ingest(study, **frames) | earlier, pool)
+        stages, inputs = build_recipe(study), ingest(study, **frames) | earlier
+        require_invariants(inputs, inputs)
+        tables = run_stages(stages, inputs, pool)
     except SvyblendError as error:
         error.shows_examples = True
         raise

@@ -1,24 +1,22 @@
-"""Small studies that between them make every table. Each writes its files to a folder."""
+"""Small studies that between them make every table. Each writes its files to a folder, and gives its Result."""
 
 import numpy as np
 import pandas as pd
 import pyreadstat
-from pairs import mixed_study, oracle, pair, with_sections
-
-from svyblend.study.schema import load_study
+from pairs import mixed_study, oracle, pair, weigh, with_sections
 
 COVARIATES = {"age": "numeric", "sex": "nominal", "region": "nominal"}
 BY = {"estimates": {"by": ["sex", "region"]}}
 
 
-def _study(folder, method, frames, **sections):
+def _weigh(folder, method, frames, history=None, **sections):
     study = mixed_study(method, 4, **BY) | {"covariates": COVARIATES}
     if "probability" not in frames:
         del study["probability"]
     for role, frame in frames.items():
         frame.to_parquet(folder / f"{role}.parquet")
         study = with_sections(study, {role: {"file": folder / f"{role}.parquet"}})
-    return load_study(with_sections(study, sections))
+    return weigh(None, None, with_sections(study, sections), history=history)
 
 
 def _blend():
@@ -33,7 +31,6 @@ def auto_with_vendors_and_labelled_files(folder):
         pets=lambda frame: np.where(frame["sex"] == "female", frame["household_size"] % 2, np.nan)
     )
     opt_in = opt_in.assign(pets=opt_in["household_size"] % 2, extra=opt_in["household_size"] % 3)
-    opt_in.loc[opt_in["region"] == "south", "smoker"] = 1
     pyreadstat.write_sav(
         opt_in.iloc[::2],
         folder / "alder.sav",
@@ -46,14 +43,14 @@ def auto_with_vendors_and_labelled_files(folder):
     pd.concat([headers, opt_in.iloc[1::2]]).to_csv(folder / "birch.csv", index=False)
     files = {"file": [folder / "alder.sav", folder / "birch.csv"]}
     screen = {"young": {"where": "age < 20"}, "old": {"where": "age > 85"}}
-    return _study(folder, "auto", frames, nonprobability=files, screen=screen)
+    return _weigh(folder, "auto", frames, nonprobability=files, screen=screen)
 
 
 def matching_with_supplied_replicates_and_trimming(folder):
     frames = _blend()
     factors = np.random.default_rng(0).choice([0.5, 1.5], (len(frames["probability"]), 8))
     frames["probability"] = frames["probability"].assign(**{f"rep{n}": factors[:, n] for n in range(8)})
-    return _study(
+    return _weigh(
         folder,
         "matching",
         frames,
@@ -65,7 +62,7 @@ def matching_with_supplied_replicates_and_trimming(folder):
 
 def a_tuned_learner_with_small_areas(folder):
     composite = {"kind": "small-area", "domains": ["sex", "region"]}
-    return _study(folder, "kw-mob", _blend(), composite=composite)
+    return _weigh(folder, "kw-mob", _blend(), composite=composite)
 
 
 def opt_in_alone(folder, method="auto", **sections):
@@ -73,11 +70,27 @@ def opt_in_alone(folder, method="auto", **sections):
     frames["reference"] = frames.pop("probability")
     reference = {"weight": "base_weight", "strata": "stratum", "psu": "psu"}
     rake = {"targets": None, "margins": ["sex", "region"]}
-    return _study(folder, method, frames, reference=reference, rake=rake, **sections)
+    return _weigh(folder, method, frames, reference=reference, rake=rake, **sections)
 
 
 def opt_in_alone_with_a_learner(folder):
     return opt_in_alone(folder, "kw-mob")
+
+
+def a_tracker_s_second_wave(folder):
+    probability, opt_in = pair("mixed")
+    waves = [{"probability": probability.iloc[n::2], "nonprobability": opt_in.iloc[n::3]} for n in (0, 1)]
+    first = _weigh(folder, "auto", waves[0], history=[], variance={"replicates": 20})
+    waves[1]["nonprobability"] = waves[1]["nonprobability"].eval("hours_online = hours_online + 20")
+    return _weigh(folder, "auto", waves[1], history=[first], variance={"replicates": 20})
+
+
+def copies_and_a_wild_weight_and_a_biased_group(folder):
+    frames = _blend()
+    frames["probability"].iloc[0, frames["probability"].columns.get_loc("base_weight")] *= 30
+    opt_in = frames["nonprobability"].eval("hours_online = hours_online + 15 * (region == 'south') - 5")
+    frames["nonprobability"] = pd.concat([opt_in, opt_in.iloc[[0] * 8].assign(id=list("abcdefgh"))])
+    return _weigh(folder, "auto", frames)
 
 
 def everyone_drawn(folder):
@@ -87,7 +100,9 @@ def everyone_drawn(folder):
         folder / "drawn.parquet"
     )
     model = {"region": "nominal", "age": "numeric"}
-    return load_study(
+    return weigh(
+        None,
+        None,
         {
             "probability": {
                 "file": folder / "drawn.parquet",
@@ -97,7 +112,7 @@ def everyone_drawn(folder):
             "nonresponse": {"disposition": "status", "model": model, "propensity_classes": 3},
             "outcomes": {"hours": "numeric"},
             "variance": {"scheme": "fay", "rho": 0.5},
-        }
+        },
     )
 
 
@@ -108,4 +123,6 @@ DESIGNS = [
     opt_in_alone,
     opt_in_alone_with_a_learner,
     everyone_drawn,
+    a_tracker_s_second_wave,
+    copies_and_a_wild_weight_and_a_biased_group,
 ]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from svyblend.core.tables.columns import LARGEST
+from svyblend.stages.estimate.stage import Estimate
 
 
 def with_cell(frame, column, value):
@@ -41,3 +42,15 @@ def _of_columns(frame, table):
 
 def corruptions(frame, table):
     return dict([*_of_rows(frame, table), *_of_columns(frame, table)])
+
+
+def overstate_an_estimate():
+    """Called in the command's process, before it starts."""
+    compute = Estimate.compute
+
+    def spoilt(self, tables):
+        outputs = compute(self, tables)
+        outputs["estimates"].loc[0, ["estimate", "se"]] = 7, -1
+        return outputs
+
+    Estimate.compute = spoilt
