@@ -34,6 +34,7 @@ def do_stage(job: Job, stage: Stage) -> None:
         job.tables.kept |= made
         job.inspection.inspect(made, job.tables)
         if isinstance(stage, ChunkedStage):
+            job.inspection.enforce(thresholds=False)
             _do_chunks(job, stage, question, record, stage.chunks(made))
         job.inspection.enforce(thresholds=not job.trial)
     record.status = "computed" if record.reasons else "reused"

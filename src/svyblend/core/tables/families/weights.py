@@ -16,6 +16,7 @@ from svyblend.core.tables.relations import (
     sums_to,
 )
 from svyblend.core.tables.table import More, Table
+from svyblend.methods.replication import SPREAD
 
 
 def _population(cells: Cells) -> float:
@@ -43,6 +44,14 @@ def _copied(column: str, *tables: str, probability: bool) -> Relation:
 
 def _ends_in_weights(cells: Cells) -> bool:
     return set(dict(cells.rows("source", "table_name")).values()) == {"weights"}
+
+
+def _are_all_there(cells: Cells) -> bool:
+    """A lost replicate would lower every variance."""
+    if cells["method"][0] == "supplied":
+        supplied = "drawn_replicates" if "drawn_replicates" in cells.tables else "supplied_replicates"
+        return len(cells) == len(cells.table(supplied).more)
+    return cells["method"][0] != "bootstrap" or close(cells["scale"].sum() * SPREAD**2, 1)
 
 
 def _chunk_replicates(cells: Cells) -> list[str]:
@@ -159,6 +168,7 @@ TABLES = (
         },
         key=("replicate",),
         relations=(
+            Relation("complete", "replicate", "be as many as the scales are for", _are_all_there),
             Relation(
                 "order",
                 "replicate",
