@@ -11,7 +11,7 @@ from svyblend.methods.cell_tables import collapse
 BLOCKS = 6
 INDEPENDENT = 0.7
 """The share of the blocks' information that is taken to be independent."""
-FALSE_DISCOVERIES = 0.02
+FALSE_DISCOVERIES = 0.05
 MIN_SHARED_PATTERNS = 20
 
 

@@ -81,7 +81,7 @@ class Study(Settings):
     reference: ReferenceSection | None = None
     covariates: dict[str, Declaration] = {}
     """Variables on which the opt-in sample is made like the probability sample, or else like the reference,
-    each `"nominal"`, `"numeric"` or `{ ordinal = [levels] }`."""
+    each `"nominal"`, `"numeric"`, `"ordinal"` (in the order of its codes) or `{ ordinal = [levels] }`."""
     outcomes: dict[str, Declaration] = {}
     """The key questions, asked in one sample or both and declared in the same way. They get the outcome models
     and the printed estimates; `auto` protects every shared question, declared or not."""
@@ -239,6 +239,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         message, hint = f"It cannot be read: {error.strerror}.", "Check the path."
     except UnicodeDecodeError:
         message, hint = "It is not UTF-8 text.", "Save it as UTF-8."
+    except RecursionError:
+        message, hint = "Its lists or tables are nested too deeply.", "Look for brackets that are repeated."
     except tomllib.TOMLDecodeError as error:
         message, hint = f"It is not valid TOML: {error}.", "Put text in quotes, and paths in single quotes."
     raise InputError(Problem("study-unreadable", message, hint, file=str(path)))

@@ -57,7 +57,8 @@ def refuse_split_answers(first: Answers, second: Answers, vouched: set[str], is_
     own = [[key for key in mine if key not in theirs] for mine, theirs in (rows, rows[::-1])]
     if not all(own):
         return
-    disjoint = len(own[0]) == len(rows[0])
+    # A few answers to a question that few were asked may well have nothing in common.
+    disjoint = len(own[0]) == len(rows[0]) and min(by_key.total() for by_key in rows) >= EXPECTED_ROWS
     if disjoint and is_covariate and min(map(len, rows)) == 1:
         return  # It marks the source, which the check for separation explains better.
     if disjoint and _marks_the_files(first, second, rows):

@@ -14,6 +14,8 @@ from svyblend.methods.arrays import Floats, Ints
 from svyblend.readers.cells import name_key
 from svyblend.stages.validate.admission import Admission
 from svyblend.stages.validate.areas import AreaVariables
+from svyblend.stages.validate.copies import find_copies
+from svyblend.stages.validate.data_quality import data_quality
 from svyblend.stages.validate.design import base_weights, design_column, vendor_column
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.frames import categorical, frame_of, level_frame, text, typed
@@ -47,6 +49,9 @@ class Validate(Stage[AdmissionSettings]):
         )
 
         variables = Variables(samples, settings, self.seed)
+        adjusted = admission.adjusted_weights()
+        start = np.nan_to_num(designs[0].weights, nan=1) if adjusted is None else adjusted
+        population = read_population(tables, variables, start)
         roles = {
             "covariate": [
                 variables.required(name, "covariate", len(samples)) for name in settings.covariates
@@ -54,9 +59,6 @@ class Validate(Stage[AdmissionSettings]):
             "outcome": [_in_either(name, "outcome", variables) for name in settings.outcomes],
             "group": [_in_either(name, "group", variables) for name in dict.fromkeys(settings.groups)],
         }
-        adjusted = admission.adjusted_weights()
-        start = np.nan_to_num(designs[0].weights, nan=1) if adjusted is None else adjusted
-        population = read_population(tables, variables, start)
         raise_problems(findings.distinct_problems())
         margins = [raking.name for raking in population.rakings]
         tracked = tables["raw_history_questions"]["question"] if "raw_history_questions" in tables else ()
@@ -64,6 +66,8 @@ class Validate(Stage[AdmissionSettings]):
         roles["question"] = questions.columns
         areas = settings.areas and AreaVariables(tables, variables, settings.areas, margins)
         variables.refuse_unused_rules()
+        declared = map(variables.answered, [*settings.covariates, *settings.outcomes])
+        copies = find_copies(samples, [*declared, *questions.columns])
         raise_problems(findings.distinct_problems())
 
         sources = np.array([sample.source == NONPROBABILITY for sample in samples], np.int8)
@@ -77,6 +81,7 @@ class Validate(Stage[AdmissionSettings]):
             {sample.source: place for place, sample in enumerate(samples)},
         )
         outputs |= areas.tables(keys) if areas else {}
+        outputs |= data_quality(copies, keys | keyed["respondents"])
         for role, columns in roles.items():
             keyed[f"{role}s"] = {
                 column.name: typed(column, np.concatenate(column.parts)) for column in columns
