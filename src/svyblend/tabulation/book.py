@@ -1,0 +1,186 @@
+"""A book of tables, from a run's frozen weights and the settings of `[tables]`."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from svyblend.analysis.engine import Engine
+from svyblend.analysis.questions import Question
+from svyblend.core.stage import Tables, serial_algebra
+from svyblend.disclosure.public import PublicTables, withheld_note
+from svyblend.errors import InputError, Problem, with_examples
+from svyblend.export.write import write_file
+from svyblend.methods.arrays import Flags
+from svyblend.readers.cells import key_of
+from svyblend.recipe import validate_settings
+from svyblend.stages.questionnaire import Questionnaire, each_or_all_problems
+from svyblend.study.messages import explain
+from svyblend.study.schema import Study, read_toml
+from svyblend.study.tables import BookSettings
+from svyblend.tabulation.columns import Columns
+from svyblend.tabulation.contents import Contents
+from svyblend.tabulation.crosstab import Crosstab, grid_overview
+from svyblend.tabulation.figures import Figures
+from svyblend.tabulation.notes import book_notes
+from svyblend.tabulation.topics import RareAnswers, Topic, Topics
+
+SettingsLike = BookSettings | Mapping[str, Any] | str | PathLike[str] | None
+MAX_BATCH_CELLS = 10_000_000
+"""Figures times replicates that are held at once."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Book:
+    """Client tables under disclosure control, from `Result.book`.
+
+    Attributes:
+        tables: Each `Crosstab` in order. `book["q5"]` is the first of that name.
+        left_out: The columns that got no table, each with the reason.
+
+    Example:
+        >>> result.book({"include": ["smoker", "income"]})["income"].labels
+        ['Mean', 'Median']
+    """
+
+    study: Study
+    title: str
+    subtitle: str
+    tables: Sequence[Crosstab]
+    notes: Mapping[str, str]
+    left_out: Mapping[str, str]
+
+    def __getitem__(self, name: str) -> Crosstab:
+        return {table.name: table for table in reversed(self.tables)}[name]
+
+    def topline(self) -> list[tuple[int, Crosstab]]:
+        """The tables of the totals, with a grid as one, each with the number of its first table in the book."""
+        found = []
+        for grid, numbered in groupby(enumerate(self.tables, 1), lambda pair: pair[1].grid and pair[1].grid[0]):
+            run = list(numbered)
+            items = [table for _, table in run if table.grid and table.grid[2]]
+            found += [(run[0][0], grid_overview(items))] if grid else run
+        return found
+
+    @with_examples
+    def write(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write the topline and the banner tables.
+
+        Args:
+            path: Ending in `.xlsx` or `.html`.
+            overwrite: Replace a file that exists.
+
+        Example:
+            >>> result.book({"include": "smoker"}).write(folder / "tables.xlsx").name
+            'tables.xlsx'
+        """
+        from svyblend.tabulation.page import write_page
+        from svyblend.tabulation.workbook import write_workbook
+
+        writers = {".xlsx": lambda draft: write_workbook(self, draft), ".html": lambda draft: write_page(self, draft)}
+        return write_file(self.study, Path(path), writers, overwrite)
+
+    def __repr__(self) -> str:
+        return f"<Book {self.title!r}: {len(self.tables):,} tables, {len(self.tables[0].heads)} columns>"
+
+
+def load_settings(source: SettingsLike, study: Study) -> BookSettings:
+    """From a dict or a file, with its keys under `[tables]` or bare. The default is the study's own."""
+    if source is None or isinstance(source, BookSettings):
+        return source or study.tables or BookSettings()
+    keys, file = (source, "tables") if isinstance(source, Mapping) else (read_toml(Path(source)), Path(source).name)
+    try:
+        return BookSettings.model_validate(keys.get("tables", keys))
+    except ValidationError as error:
+        raise InputError(*explain(error, BookSettings, file)) from None
+
+
+def plan_book(questionnaire: Questionnaire, settings: BookSettings, rare: RareAnswers) -> tuple[Columns, Contents]:
+    """Needs no weights, and raises every problem of the settings at once."""
+    columns, contents = each_or_all_problems(
+        lambda plan: plan(),
+        (
+            lambda: Columns(questionnaire, settings.banner, rare),
+            lambda: Contents(questionnaire, settings, Topics(questionnaire, settings, rare)),
+        ),
+    )
+    if not contents.topics:
+        raise InputError(Problem("no-tables", "No column is a question.", "Name some under [tables] include."))
+    return columns, contents
+
+
+def make_book(
+    study: Study,
+    tables: Tables,
+    settings: BookSettings,
+    *,
+    public: bool = True,
+    opened: tuple[Engine, Questionnaire] | None = None,
+) -> Book:
+    """Without `public` nothing is withheld, and the book is for the data's owner alone."""
+    engine, questionnaire = opened or (
+        Engine(tables, study.estimates.confidence),
+        Questionnaire(tables, validate_settings(study)),
+    )
+    screen = PublicTables(study, tables) if public else None
+    columns, contents = plan_book(questionnaire, settings, screen.rare_answers if screen is not None else lambda *_: set())
+    control = _Control(screen, columns, contents.topics, study)
+    found: list[Crosstab] = []
+    with serial_algebra():
+        for batch in _batches(contents.topics, len(columns.heads) * (1 + len(engine.inference.scales))):
+            figures = Figures(engine, columns, batch, settings, study.estimates.least_effective_size, control.withheld, control.fewest)
+            found += map(figures.crosstab, batch)
+    subtitle, notes = book_notes(study, engine, settings, found)
+    if any(table.cells.withheld.any() for table in found):
+        notes["Withheld (×)"] = withheld_note(study)
+    return Book(study, settings.title or study.study.name, subtitle, found, notes, contents.left_out)
+
+
+def _batches(topics: Sequence[Topic], cells_a_row: int) -> Iterator[list[Topic]]:
+    batch: list[Topic] = []
+    rows = 0
+    for topic in topics:
+        if batch and (rows + len(topic.rows)) * cells_a_row > MAX_BATCH_CELLS:
+            yield batch
+            batch, rows = [], 0
+        batch.append(topic)
+        rows += len(topic.rows)
+    yield batch
+
+
+class _Control:
+    """Which columns of a question to withhold."""
+
+    def __init__(self, screen: PublicTables | None, columns: Columns, topics: Sequence[Topic], study: Study) -> None:
+        self._banner, self._screen, self._outcomes = columns.banner, screen, study.outcomes
+        self.fewest = 1 if screen is None else screen.fewest
+        spans = zip(self._banner.columns, self._banner.spans, strict=True)
+        groupings = [(np.where(own < 0, -1, own - span.start), span.stop - span.start) for own, span in spans]
+        self._suppression = None if screen is None else screen.suppression(groupings)
+        asked = {(row.question.name, topic.base) for topic in topics for row in topic.rows}
+        self._bases = Counter(name for name, _ in asked)
+        self._groups = columns.groups
+
+    def withheld(self, topic: Topic, question: Question) -> Flags:
+        if self._suppression is None:
+            return np.zeros(len(self._banner), bool)
+        found = np.concatenate(self._suppression.withheld(question.answered))
+        # The same question on a wider base would give those whom the condition leaves out by subtraction.
+        if topic.filtered_out is not None and (self._bases[question.name] > 1 or question.name in self._outcomes):
+            found |= np.concatenate(self._suppression.withheld(topic.filtered_out))
+        return found | self._withheld_by_the_run(question.name)
+
+    def _withheld_by_the_run(self, name: str) -> Flags:
+        """What the run's own estimates withhold as a complement must not show here."""
+        if self._screen is None or name not in self._outcomes:
+            return np.zeros(len(self._banner), bool)
+        estimates = self._screen["estimates"]
+        gaps = estimates[estimates["n"].isna() & (estimates["outcome"] == name)]
+        hidden = {(by, key_of(group)) for by, group in zip(gaps["by"], gaps["group"], strict=True)}
+        return np.array([key in hidden for key in self._groups])
