@@ -10,12 +10,17 @@ if TYPE_CHECKING:
     from svyblend.analysis.regression import Model
     from svyblend.api import trend, weight
     from svyblend.parallel.workers import Workers
+    from svyblend.report.plots import plot
     from svyblend.result import Result
     from svyblend.stored import open
     from svyblend.study.schema import Study
+    from svyblend.tabulation.book import Book
+    from svyblend.tabulation.crosstab import Crosstab
 
 __all__ = [
+    "Book",
     "CheckError",
+    "Crosstab",
     "InputError",
     "Model",
     "Replicated",
@@ -25,12 +30,16 @@ __all__ = [
     "ThresholdWarning",
     "Workers",
     "open",
+    "plot",
     "trend",
     "weight",
 ]
 
 # Loaded on first use, so that commands which only read records start quickly.
 _HOMES = {
+    "Book": "tabulation.book",
+    "Crosstab": "tabulation.crosstab",
+    "plot": "report.plots",
     "open": "stored",
     "Model": "analysis.regression",
     "Replicated": "analysis.functions",

@@ -29,6 +29,8 @@ from svyblend.study.thresholds import judge
 
 if TYPE_CHECKING:
     from svyblend.analysis.regression import Model
+    from svyblend.tabulation.book import Book, SettingsLike
+    from svyblend.tabulation.crosstab import Crosstab
 
 Names = str | Sequence[str]
 File = str | PathLike[str]
@@ -98,6 +100,41 @@ class Result:
         """
         means = Means(self._engine, *self._questionnaire.selection(questions, by, where))
         return as_table("estimates", estimate_rows(means, self.study.estimates.least_effective_size))
+
+    @with_examples
+    def crosstab(self, question: str, by: Names = (), where: str | None = None, **layout: Any) -> "Crosstab":
+        """One table, with its bases, significance letters and tests.
+
+        Args:
+            question: A column, or the name of a grid or a set.
+            by: The banner's variables.
+            where: Only those who meet this condition count.
+            layout: Any key of `[tables.questions.NAME]`, such as `top=2` or `nets={"Agree": [4, 5]}`.
+
+        Example:
+            >>> result.crosstab("education", ["sex", "region"], top=2).tests["test"].tolist()
+            ['Rao-Scott', 'Rao-Scott']
+        """
+        from svyblend.tabulation.book import one_table
+
+        return one_table(self.study, self._engine, self._questionnaire, question, listed(by), where, layout)
+
+    @with_examples
+    def book(self, settings: "SettingsLike" = None) -> "Book":
+        """Client tables, as `svyblend tables` makes them. `write` saves them as a workbook or a page.
+
+        Args:
+            settings: The keys of `[tables]`, as a dict or a TOML file. The default is the study's own, or else
+                the whole questionnaire.
+
+        Example:
+            >>> len(result.book({"include": ["smoker", "internet"], "banner": "sex:age_group"}).tables)
+            2
+        """
+        from svyblend.tabulation.book import load_settings, make_book
+
+        opened = self._engine, self._questionnaire
+        return make_book(self.study, self.tables, load_settings(settings, self.study), opened=opened)
 
     @with_examples
     def ratio(

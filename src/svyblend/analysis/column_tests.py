@@ -16,7 +16,9 @@ def higher_columns(means: Means, span: slice, testable: Flags, correction: str) 
     width, inference = span.stop - span.start, means.engine.inference
     first, second = np.triu_indices(width, 1)
     covariance, errors = inference.covariance(means.values[:, span]), means.errors[:, span]
-    correlations = np.nan_to_num(covariance[:, first, second] / (errors[:, first] * errors[:, second]), posinf=0, neginf=0)
+    correlations = np.nan_to_num(
+        covariance[:, first, second] / (errors[:, first] * errors[:, second]), posinf=0, neginf=0
+    )
 
     def of_difference(one: Floats, other: Floats) -> Floats:
         return np.sqrt(np.maximum(one**2 + other**2 - 2 * correlations * one * other, 0))

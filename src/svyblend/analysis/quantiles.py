@@ -31,12 +31,12 @@ class Quantiles:
             np.array(shares),
         )
         self.bases = Bases.of(engine, questions, banner)
-        self._cells = self._sorted_cells()
+        self.cells = self._sorted_cells()
         self.estimates, self.lower, self.upper = np.full(
             (3, len(questions), len(banner), len(shares)), np.nan
         )
         highest = np.full(self.estimates.shape, np.nan)
-        for cell, (values, masses) in self._cells.items():
+        for cell, (values, masses) in self.cells.items():
             self.estimates[cell], highest[cell] = (
                 quantiles_of_weights(values, masses, self._shares),
                 values[-1],
@@ -49,7 +49,7 @@ class Quantiles:
                 np.where(at_top, self._shares, below[..., 0]),
                 inference.critical * inference.errors(below),
             )
-            for cell, sample in self._cells.items():
+            for cell, sample in self.cells.items():
                 ends = centres[cell] + np.outer([-1, 1], margins[cell] if self.bases.varies[cell] else np.nan)
                 self.lower[cell], self.upper[cell] = np.where(
                     np.isnan(ends), np.nan, quantiles_of_weights(*sample, ends)

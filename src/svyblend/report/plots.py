@@ -37,9 +37,15 @@ def plot(frame: pd.DataFrame) -> Figure:
         >>> len(svyblend.plot(result.estimate("smoker", by="sex")).axes)
         1
     """
-    if not (isinstance(frame, pd.DataFrame) and {"estimate", "lower", "upper"} <= set(frame) and 0 < len(frame) <= MAX_MARKS):
+    if not (
+        isinstance(frame, pd.DataFrame)
+        and {"estimate", "lower", "upper"} <= set(frame)
+        and 0 < len(frame) <= MAX_MARKS
+    ):
         message = f"A chart needs 1 to {MAX_MARKS} rows with the columns estimate, lower and upper."
-        raise InputError(Problem("chart-invalid", message, "Pass some rows of what `estimate` or `regress` gives."))
+        raise InputError(
+            Problem("chart-invalid", message, "Pass some rows of what `estimate` or `regress` gives.")
+        )
     is_model = "outcome" not in frame and "p" in frame
     if "term" in frame and len(frame) > 1:
         frame = frame[frame["term"] != "Intercept"]
@@ -48,15 +54,21 @@ def plot(frame: pd.DataFrame) -> Figure:
     heights = [0.75 + 0.24 * len(part) for _, part in parts]
     with rc_context(STYLE | {"font.size": 9.5, "axes.titlesize": 11}):
         figure = NotebookFigure((7.5, sum(heights) + 0.2), layout="constrained", facecolor="white")
-        for axes, (name, part) in zip(figure.subplots(len(parts), squeeze=False, height_ratios=heights).flat, parts, strict=True):
+        for axes, (name, part) in zip(
+            figure.subplots(len(parts), squeeze=False, height_ratios=heights).flat, parts, strict=True
+        ):
             rows, series = _labels(part, ("term", "variable", "level")), _labels(part, ("wave", "group"))
             rows, series = (series, rows) if rows.nunique() == 1 < series.nunique() else (rows, series)
             (places, names), (kinds, legend) = pd.factorize(rows), pd.factorize(series)
             for kind, label in enumerate(legend):
                 own, offset = part[kinds == kind], 0.8 * (kind - (len(legend) - 1) / 2) / len(legend)
                 colour = PALETTE[kind % len(PALETTE)] if len(legend) > 1 else BLUE
-                axes.hlines(places[kinds == kind] + offset, own["lower"], own["upper"], color=colour, linewidth=1.6)
-                axes.plot(own["estimate"], places[kinds == kind] + offset, "o", color=colour, label=_plain(label))
+                axes.hlines(
+                    places[kinds == kind] + offset, own["lower"], own["upper"], color=colour, linewidth=1.6
+                )
+                axes.plot(
+                    own["estimate"], places[kinds == kind] + offset, "o", color=colour, label=_plain(label)
+                )
             axes.set_yticks(np.arange(len(names)), [_plain(each) for each in names])
             axes.set(ylim=(len(names) - 0.5, -0.5), title=_plain(name, 80))
             axes.grid(axis="x")

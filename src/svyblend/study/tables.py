@@ -53,7 +53,9 @@ class TableSettings(Settings):
         if not self.set:
             self.refuse_unused(["selected"], "without set")
         if self.set or self.mentions:
-            self.refuse_unused(_OF_A_SCALE[2 * bool(self.mentions) :], "in a question that takes several answers")
+            self.refuse_unused(
+                _OF_A_SCALE[2 * bool(self.mentions) :], "in a question that takes several answers"
+            )
         return self
 
 

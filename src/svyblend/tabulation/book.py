@@ -62,7 +62,9 @@ class Book:
     def topline(self) -> list[tuple[int, Crosstab]]:
         """The tables of the totals, with a grid as one, each with the number of its first table in the book."""
         found = []
-        for grid, numbered in groupby(enumerate(self.tables, 1), lambda pair: pair[1].grid and pair[1].grid[0]):
+        for grid, numbered in groupby(
+            enumerate(self.tables, 1), lambda pair: pair[1].grid and pair[1].grid[0]
+        ):
             run = list(numbered)
             items = [table for _, table in run if table.grid and table.grid[2]]
             found += [(run[0][0], grid_overview(items))] if grid else run
@@ -83,7 +85,10 @@ class Book:
         from svyblend.tabulation.page import write_page
         from svyblend.tabulation.workbook import write_workbook
 
-        writers = {".xlsx": lambda draft: write_workbook(self, draft), ".html": lambda draft: write_page(self, draft)}
+        writers = {
+            ".xlsx": lambda draft: write_workbook(self, draft),
+            ".html": lambda draft: write_page(self, draft),
+        }
         return write_file(self.study, Path(path), writers, overwrite)
 
     def __repr__(self) -> str:
@@ -94,14 +99,18 @@ def load_settings(source: SettingsLike, study: Study) -> BookSettings:
     """From a dict or a file, with its keys under `[tables]` or bare. The default is the study's own."""
     if source is None or isinstance(source, BookSettings):
         return source or study.tables or BookSettings()
-    keys, file = (source, "tables") if isinstance(source, Mapping) else (read_toml(Path(source)), Path(source).name)
+    keys, file = (
+        (source, "tables") if isinstance(source, Mapping) else (read_toml(Path(source)), Path(source).name)
+    )
     try:
         return BookSettings.model_validate(keys.get("tables", keys))
     except ValidationError as error:
         raise InputError(*explain(error, BookSettings, file)) from None
 
 
-def plan_book(questionnaire: Questionnaire, settings: BookSettings, rare: RareAnswers) -> tuple[Columns, Contents]:
+def plan_book(
+    questionnaire: Questionnaire, settings: BookSettings, rare: RareAnswers
+) -> tuple[Columns, Contents]:
     """Needs no weights, and raises every problem of the settings at once."""
     columns, contents = each_or_all_problems(
         lambda plan: plan(),
@@ -111,7 +120,9 @@ def plan_book(questionnaire: Questionnaire, settings: BookSettings, rare: RareAn
         ),
     )
     if not contents.topics:
-        raise InputError(Problem("no-tables", "No column is a question.", "Name some under [tables] include."))
+        raise InputError(
+            Problem("no-tables", "No column is a question.", "Name some under [tables] include.")
+        )
     return columns, contents
 
 
@@ -129,17 +140,49 @@ def make_book(
         Questionnaire(tables, validate_settings(study)),
     )
     screen = PublicTables(study, tables) if public else None
-    columns, contents = plan_book(questionnaire, settings, screen.rare_answers if screen is not None else lambda *_: set())
+    columns, contents = plan_book(
+        questionnaire, settings, screen.rare_answers if screen is not None else lambda *_: set()
+    )
     control = _Control(screen, columns, contents.topics, study)
     found: list[Crosstab] = []
     with serial_algebra():
         for batch in _batches(contents.topics, len(columns.heads) * (1 + len(engine.inference.scales))):
-            figures = Figures(engine, columns, batch, settings, study.estimates.least_effective_size, control.withheld, control.fewest)
+            figures = Figures(
+                engine,
+                columns,
+                batch,
+                settings,
+                study.estimates.least_effective_size,
+                control.withheld,
+                control.fewest,
+            )
             found += map(figures.crosstab, batch)
     subtitle, notes = book_notes(study, engine, settings, found)
     if any(table.cells.withheld.any() for table in found):
         notes["Withheld (×)"] = withheld_note(study)
     return Book(study, settings.title or study.study.name, subtitle, found, notes, contents.left_out)
+
+
+def one_table(
+    study: Study,
+    engine: Engine,
+    questionnaire: Questionnaire,
+    question: str,
+    by: Sequence[str],
+    where: str | None,
+    layout: Mapping[str, Any],
+) -> Crosstab:
+    """For the data's owner, laid out as the study has it unless `layout` says otherwise. A grid gives its first."""
+    own = load_settings(None, study)
+    given = own.questions[question].model_dump(exclude_unset=True) if question in own.questions else {}
+    keys = {
+        "banner": by,
+        "include": [question],
+        "where": where,
+        "questions": {question: given | dict(layout)},
+    }
+    settings = load_settings({"tables": keys | own.model_dump(include={"correction", "decimals"})}, study)
+    return make_book(study, engine.tables, settings, public=False, opened=(engine, questionnaire)).tables[0]
 
 
 def _batches(topics: Sequence[Topic], cells_a_row: int) -> Iterator[list[Topic]]:
@@ -157,7 +200,9 @@ def _batches(topics: Sequence[Topic], cells_a_row: int) -> Iterator[list[Topic]]
 class _Control:
     """Which columns of a question to withhold."""
 
-    def __init__(self, screen: PublicTables | None, columns: Columns, topics: Sequence[Topic], study: Study) -> None:
+    def __init__(
+        self, screen: PublicTables | None, columns: Columns, topics: Sequence[Topic], study: Study
+    ) -> None:
         self._banner, self._screen, self._outcomes = columns.banner, screen, study.outcomes
         self.fewest = 1 if screen is None else screen.fewest
         spans = zip(self._banner.columns, self._banner.spans, strict=True)
@@ -172,7 +217,9 @@ class _Control:
             return np.zeros(len(self._banner), bool)
         found = np.concatenate(self._suppression.withheld(question.answered))
         # The same question on a wider base would give those whom the condition leaves out by subtraction.
-        if topic.filtered_out is not None and (self._bases[question.name] > 1 or question.name in self._outcomes):
+        if topic.filtered_out is not None and (
+            self._bases[question.name] > 1 or question.name in self._outcomes
+        ):
             found |= np.concatenate(self._suppression.withheld(topic.filtered_out))
         return found | self._withheld_by_the_run(question.name)
 

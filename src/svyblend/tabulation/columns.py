@@ -43,7 +43,9 @@ def panels(heads: Sequence[Head], widths: Sequence[float], room: float) -> list[
     found = [slice(1, 1)]
     for family in families(heads)[1:]:
         whole = sum(widths[family]) <= room
-        for part in [family] if whole else [slice(place, place + 1) for place in range(family.start, family.stop)]:
+        for part in (
+            [family] if whole else [slice(place, place + 1) for place in range(family.start, family.stop)]
+        ):
             if sum(widths[found[-1].start : part.stop]) > room and found[-1].stop > found[-1].start:
                 found.append(part)
             else:
@@ -54,7 +56,9 @@ def panels(heads: Sequence[Head], widths: Sequence[float], room: float) -> list[
 class Columns:
     """The total first. Groups without anybody, or with names that must not be printed, have no column."""
 
-    def __init__(self, questionnaire: Questionnaire, entries: Sequence[str | BannerGroups] | None, rare: RareAnswers) -> None:
+    def __init__(
+        self, questionnaire: Questionnaire, entries: Sequence[str | BannerGroups] | None, rare: RareAnswers
+    ) -> None:
         self._questionnaire, self._rare = questionnaire, rare
         self._levels: dict[tuple[str, str], str] = {}
         entries = list(self._default()) if entries is None else entries
@@ -74,7 +78,10 @@ class Columns:
     @property
     def groups(self) -> list[tuple[str, str]]:
         """Each column's variable, and the `match_key` of its level as the run's estimates spell it."""
-        return [(by, key_of(self._levels.get((by, label), label))) for by, label in zip(self.banner.by, self.banner.labels, strict=True)]
+        return [
+            (by, key_of(self._levels.get((by, label), label)))
+            for by, label in zip(self.banner.by, self.banner.labels, strict=True)
+        ]
 
     def _default(self) -> Iterator[str]:
         settings, tables = self._questionnaire.settings, self._questionnaire.tables
@@ -92,12 +99,17 @@ class Columns:
     def _entry(self, entry: str | BannerGroups) -> tuple[list[Question], list[Head]]:
         if isinstance(entry, BannerGroups):
             members = each_or_all_problems(self._questionnaire.where, entry.columns.values())
-            groupings = [Question(entry.title, own - np.int8(1), (label,)) for label, own in zip(entry.columns, members, strict=True)]
+            groupings = [
+                Question(entry.title, own - np.int8(1), (label,))
+                for label, own in zip(entry.columns, members, strict=True)
+            ]
             return groupings, [Head(label, entry.title) for label in entry.columns]
         names = [entry] if name_key(entry) in self._questionnaire.names else entry.split(":")
         *outer, inner = parts = each_or_all_problems(self._variable, names)
         if np.prod([float(len(part.levels)) for part in parts]) > 10 * MAX_COLUMNS:
-            raise InputError(Problem("too-large", "It has too many groups for a banner.", "Use fewer.", column=entry))
+            raise InputError(
+                Problem("too-large", "It has too many groups for a banner.", "Use fewer.", column=entry)
+            )
         title = self._questionnaire.coding(inner.name).wording or heading(inner.name)
         heads = [
             Head(label, " · ".join([*within, title]), family, variables=tuple(part.name for part in parts))
@@ -116,7 +128,9 @@ class Columns:
     def _variable(self, name: str) -> Question:
         grouping = self._questionnaire.grouping(name)
         scale = Scale.of(name, [grouping], self._questionnaire, TableSettings())
-        self._levels |= {(grouping.name, label): level for label, level in zip(scale.labels, scale.levels, strict=True)}
+        self._levels |= {
+            (grouping.name, label): level for label, level in zip(scale.labels, scale.levels, strict=True)
+        }
         rare = self._rare(grouping.levels, grouping.values)
         return _only(scale.arranged(grouping), [level not in rare for level in scale.levels])
 

@@ -29,7 +29,9 @@ class Contents:
         self._names = list(questionnaire.names.values())
         self.left_out: dict[str, str] = {}
         """Each column without a table, with the reason."""
-        self._columns = dict(zip(settings.questions, each_or_all_problems(self._columns_of, settings.questions), strict=True))
+        self._columns = dict(
+            zip(settings.questions, each_or_all_problems(self._columns_of, settings.questions), strict=True)
+        )
         found = each_or_all_problems(self._tables, self._wanted().items())
         self.topics: list[Topic] = [topic for tables in found for topic in tables]
 
@@ -39,9 +41,13 @@ class Contents:
                 return [pattern if pattern in names else self._questionnaire.spelling(pattern)]
             if found := [name for name in names if fnmatchcase(name_key(name), name_key(pattern))]:
                 return found
-            raise InputError(Problem("column-absent", "No column matches it.", suggest(pattern, names), column=pattern))
+            raise InputError(
+                Problem("column-absent", "No column matches it.", suggest(pattern, names), column=pattern)
+            )
 
-        return list(dict.fromkeys(name for found in each_or_all_problems(matches, patterns) for name in found))
+        return list(
+            dict.fromkeys(name for found in each_or_all_problems(matches, patterns) for name in found)
+        )
 
     def _columns_of(self, name: str) -> list[str]:
         own = self._settings.questions[name]
@@ -52,20 +58,27 @@ class Contents:
         settings, places = self._settings, {name: [name] for name in self._names}
         for name, columns in self._columns.items():
             if not settings.questions[name].column:
-                places |= {column: [each for each in places.get(column, ()) if each != column] for column in columns}
+                places |= {
+                    column: [each for each in places.get(column, ()) if each != column] for column in columns
+                }
         for name, columns in self._columns.items():
             places.setdefault(columns[0], []).append(name)
         names = [name for own in places.values() for name in own]
         if settings.include is not None:
             names = self._matching(settings.include, names)
-        named = {*settings.questions, *self._matching([each for each in settings.include or () if not _is_pattern(each)], names)}
+        named = {
+            *settings.questions,
+            *self._matching([each for each in settings.include or () if not _is_pattern(each)], names),
+        }
         excluded = self._matching(settings.exclude, [*names, *self._names])
         return {name: name in named for name in names if name not in excluded}
 
     def _tables(self, wanted: tuple[str, bool]) -> list[Topic]:
         name, is_named = wanted
         if is_named:
-            return self._topics.of(name, self._settings.questions.get(name, _AS_IT_IS), self._columns.get(name, [name]))
+            return self._topics.of(
+                name, self._settings.questions.get(name, _AS_IT_IS), self._columns.get(name, [name])
+            )
         declared = self._questionnaire.is_declared(name) or name in self._questionnaire.settings.groups
         if not declared and (reason := self._by_its_file(name)):
             self.left_out[name] = reason
@@ -73,7 +86,9 @@ class Contents:
         apart = name in self._questionnaire.incomparable and not declared
         return [
             topic
-            for column in ([f"{name}_{source}" for source in (PROBABILITY, NONPROBABILITY)] if apart else [name])
+            for column in (
+                [f"{name}_{source}" for source in (PROBABILITY, NONPROBABILITY)] if apart else [name]
+            )
             for topic in self._if_a_question(column, declared)
         ]
 
@@ -81,7 +96,11 @@ class Contents:
         try:
             question = self._questionnaire.question(name)
             kind = "nominal" if question.levels else "numeric"
-            reason = None if declared else non_questions.by_values(Column(name, kind, [question.values], question.levels))
+            reason = (
+                None
+                if declared
+                else non_questions.by_values(Column(name, kind, [question.values], question.levels))
+            )
             if not reason and len(question.levels) > MAX_ANSWERS and not declared:
                 reason = f"It has over {MAX_ANSWERS} different answers."
             if not reason:
@@ -94,11 +113,18 @@ class Contents:
     def _by_its_file(self, name: str) -> str | None:
         files, coding = self._questionnaire.files, self._questionnaire.coding(name)
         keys = (getattr(file.settings, key, None) for file in files for key in _DESIGN_KEYS)
-        design = [*ROW_KEY, *(each for key in keys if key for each in (key if isinstance(key, list) else [key]))]
+        design = [
+            *ROW_KEY,
+            *(each for key in keys if key for each in (key if isinstance(key, list) else [key])),
+        ]
         if any(fnmatchcase(name_key(name), name_key(pattern)) for pattern in design):
             return "It is a column of the design."
         for column in coding.columns:
-            values = column.to_numpy(np.float64, na_value=np.nan) if column.dtype.kind in "iufb" else column.astype("category").array
+            values = (
+                column.to_numpy(np.float64, na_value=np.nan)
+                if column.dtype.kind in "iufb"
+                else column.astype("category").array
+            )
             if kind := identifying(name, coding.wording, values, bool(coding.labels)):
                 return f"It holds {kind}."
             if reason := non_questions.by_type(column):

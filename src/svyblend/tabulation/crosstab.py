@@ -83,7 +83,9 @@ class Crosstab:
     def bases(self) -> pd.DataFrame:
         """Each column's unweighted and effective base."""
         assert self.sizes
-        return self._wide(np.array([self.sizes.counts, self.sizes.effective]), ["Unweighted base", "Effective base"])
+        return self._wide(
+            np.array([self.sizes.counts, self.sizes.effective]), ["Unweighted base", "Effective base"]
+        )
 
     @property
     def tests(self) -> pd.DataFrame:
@@ -107,17 +109,23 @@ class Crosstab:
             "n": self.sizes.counts[column] if self.sizes else np.nan,
         }
         marks = {"above": self.cells.letters, "unreliable": self.cells.unreliable}
-        return pd.DataFrame(keys | {name: values.ravel() for name, values in {**self.cells.figures, **marks}.items()})
+        return pd.DataFrame(
+            keys | {name: values.ravel() for name, values in {**self.cells.figures, **marks}.items()}
+        )
 
     def _wide(self, values: np.ndarray, index: Sequence[str]) -> pd.DataFrame:
         heads = [(head.title, head.label, head.letter) for head in self.heads]
-        return pd.DataFrame(values, list(index), pd.MultiIndex.from_tuples(heads, names=["by", "group", "letter"]))
+        return pd.DataFrame(
+            values, list(index), pd.MultiIndex.from_tuples(heads, names=["by", "group", "letter"])
+        )
 
     def __repr__(self) -> str:
         cells = self.estimates.round(3).astype(str) + " " + self.letters
         parts = [cells, *([self.bases.round().astype("Int64")] if self.sizes else [])]
         tests = [self.tests.to_string(index=False)] if self.table_tests else []
-        return "\n".join([self.title, f"Base: {self.base}", pd.concat(parts).to_string(), *tests, *self.notes])
+        return "\n".join(
+            [self.title, f"Base: {self.base}", pd.concat(parts).to_string(), *tests, *self.notes]
+        )
 
     def _repr_html_(self) -> str:
         from svyblend.tabulation.page import notebook_table
@@ -131,10 +139,15 @@ def grid_overview(items: Sequence[Crosstab]) -> Crosstab:
     assert first.grid
 
     def stacked(arrays: Sequence[np.ndarray], base: object) -> np.ndarray:
-        return np.column_stack([np.array([each[:, 0] for each in arrays]), np.broadcast_to(np.array(base), len(items))])
+        return np.column_stack(
+            [np.array([each[:, 0] for each in arrays]), np.broadcast_to(np.array(base), len(items))]
+        )
 
     cells = [item.cells for item in items]
-    figures = {name: stacked([each.figures[name] for each in cells], sizes if name == "estimate" else np.nan) for name in FIGURES}
+    figures = {
+        name: stacked([each.figures[name] for each in cells], sizes if name == "estimate" else np.nan)
+        for name in FIGURES
+    }
     turned = Cells(
         figures,
         stacked([each.is_share for each in cells], False),

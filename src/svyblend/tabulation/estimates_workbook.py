@@ -13,8 +13,18 @@ from svyblend.tabulation.book import make_book
 from svyblend.tabulation.sheets import Sheet, Styles
 from svyblend.tabulation.workbook import write_banner, write_notes
 
-_CROSSTABS = {"Estimates": "estimate", "Standard errors": "se", "Lower bounds": "lower", "Upper bounds": "upper"}
-_LISTS = {"All estimates": "estimates", "Totals": "totals", "Quantiles": "quantiles", "Differences": "differences"}
+_CROSSTABS = {
+    "Estimates": "estimate",
+    "Standard errors": "se",
+    "Lower bounds": "lower",
+    "Upper bounds": "upper",
+}
+_LISTS = {
+    "All estimates": "estimates",
+    "Totals": "totals",
+    "Quantiles": "quantiles",
+    "Differences": "differences",
+}
 
 
 def export_estimates(study: Study, tables: Tables, path: Path, *, overwrite: bool = False) -> Path:
@@ -25,7 +35,9 @@ def export_estimates(study: Study, tables: Tables, path: Path, *, overwrite: boo
 
 def _write(study: Study, tables: Tables, path: Path) -> None:
     questions = dict.fromkeys(study.outcomes, TableSettings(median=False))
-    settings = BookSettings(banner=[*study.estimates.by], include=[*study.outcomes], questions=questions, decimals=1)
+    settings = BookSettings(
+        banner=[*study.estimates.by], include=[*study.outcomes], questions=questions, decimals=1
+    )
     book, public = make_book(study, tables, settings), PublicTables(study, tables)
     with workbook(path) as file:
         styles = Styles(file)

@@ -24,7 +24,10 @@ Withheld = Callable[[Topic, Question], Flags]
 MAX_TESTED_CELLS, MAX_LETTERED_COLUMNS = 600, 60
 _CAUTIONS = {
     (PROBABILITY, "none"): "probability sample only",
-    (NONPROBABILITY, ALLOWED_FOR): "opt-in sample only; the margins allow for the bias that it shows on other questions",
+    (
+        NONPROBABILITY,
+        ALLOWED_FOR,
+    ): "opt-in sample only; the margins allow for the bias that it shows on other questions",
     (NONPROBABILITY, LEFT_OUT): "opt-in sample only; the margins leave out its bias",
     ("both", LEFT_OUT): "not protected from the opt-in sample's bias, which the margins leave out",
 }
@@ -52,21 +55,35 @@ class Figures:
         self._withheld = np.array([withheld(topic, question) for question, topic in owners.items()])
 
         # Kish's size knows nothing of clusters, nor that a blend may hardly follow its opt-in rows.
-        variances, errors = (np.add.reduceat(each, means.measures.firsts) for each in (means.variances, means.errors**2))
-        self._effective = np.nan_to_num(np.fmin(means.kish_sizes, np.where(variances > 0, variances / errors, np.nan)))
+        variances, errors = (
+            np.add.reduceat(each, means.measures.firsts) for each in (means.variances, means.errors**2)
+        )
+        self._effective = np.nan_to_num(
+            np.fmin(means.kish_sizes, np.where(variances > 0, variances / errors, np.nan))
+        )
         own = (self._effective < least_size) | (means.bases.degrees_of_freedom < MIN_DEGREES_OF_FREEDOM)
         self._small = np.array([own[self._of(topic.bases)].any(axis=0) for topic in owners.values()])
         itself = [[question.name in head.variables for head in columns.heads] for question in owners]
-        self._testable = ~(self._small | self._withheld | np.array(itself)) & (means.bases.counts >= least_size)
+        self._testable = ~(self._small | self._withheld | np.array(itself)) & (
+            means.bases.counts >= least_size
+        )
         self._letters = self._column_letters()
 
         numbers = [row.question for topic in topics for row in topic.rows if row.kind == "median"]
         self._medians = dict(zip(numbers, self._median_figures(numbers), strict=True))
 
     def crosstab(self, topic: Topic) -> Crosstab:
-        means, questions, bases = self._means, self._of([row.question for row in topic.rows]), self._of(topic.bases)
+        means, questions, bases = (
+            self._means,
+            self._of([row.question for row in topic.rows]),
+            self._of(topic.bases),
+        )
         measures = means.measures.firsts[questions] + [row.level for row in topic.rows]
-        figures, letters, withheld = self._figures[:, measures], self._letters[measures], self._withheld[questions]
+        figures, letters, withheld = (
+            self._figures[:, measures],
+            self._letters[measures],
+            self._withheld[questions],
+        )
         empty = means.bases.counts[questions] == 0
         for place, row in enumerate(topic.rows):
             if row.kind == "median":
@@ -76,7 +93,9 @@ class Figures:
         is_share = np.broadcast_to(means.measures.is_share[measures, None], withheld.shape)
         decimals = np.where(is_share, self._settings.decimals, [[_decimals(row)] for row in figures[0]])
         unreliable = self._unreliable[measures] & ~np.isnan(figures[0])
-        cells = Cells(dict(zip(FIGURES, figures, strict=True)), is_share, decimals, letters, unreliable, withheld)
+        cells = Cells(
+            dict(zip(FIGURES, figures, strict=True)), is_share, decimals, letters, unreliable, withheld
+        )
         counts, hidden = means.bases.counts[bases], self._withheld[bases].any(axis=0)
         sizes = BaseSizes(
             np.where(hidden, np.nan, counts.min(axis=0)),
@@ -119,7 +138,9 @@ class Figures:
         found = Quantiles(self._engine, numbers, self._columns.banner, [0.5])
         figures = np.array([found.estimates, found.errors, found.lower, found.upper])[..., 0]
         for (question, column), (values, _) in found.cells.items():
-            low, high = values[[self._fewest - 1, -self._fewest]] if len(values) >= self._fewest else (np.inf, 0)
+            low, high = (
+                values[[self._fewest - 1, -self._fewest]] if len(values) >= self._fewest else (np.inf, 0)
+            )
             own = figures[:, question, column]
             if not low <= own[0] <= high:
                 own[:] = np.nan
@@ -151,7 +172,10 @@ class Figures:
     def _cautions(self, topic: Topic, shown: Flags) -> Iterator[str]:
         """In a blend, what sets these figures apart from one that both samples stand behind."""
         questions, heads = self._of([row.question for row in topic.rows]), self._columns.heads
-        samples, marks = np.array(WEIGHTINGS)[self._means.bases.samples[questions]], self._means.bias[questions]
+        samples, marks = (
+            np.array(WEIGHTINGS)[self._means.bases.samples[questions]],
+            self._means.bias[questions],
+        )
         for (sample, mark), caution in _CAUTIONS.items() if self._engine.samples.blended else ():
             cells = (samples == sample) & (marks == mark) & shown
             rows, columns = cells.any(axis=1), cells.any(axis=0)

@@ -15,7 +15,9 @@ _CORRECTIONS = {
 }
 
 
-def book_notes(study: Study, engine: Engine, settings: BookSettings, tables: Sequence[Crosstab]) -> tuple[str, dict[str, str]]:
+def book_notes(
+    study: Study, engine: Engine, settings: BookSettings, tables: Sequence[Crosstab]
+) -> tuple[str, dict[str, str]]:
     """The subtitle, and each note under its heading."""
     samples, confidence = engine.samples, study.estimates.confidence
     sizes = {"probability": len(samples.probability), "opt-in": len(samples.opt_in)}
@@ -39,7 +41,9 @@ def book_notes(study: Study, engine: Engine, settings: BookSettings, tables: Seq
             "the whole weighting, and so allow for the design and the weights."
         )
     if not samples.probability:
-        notes["Bias"] = "The respondents were not drawn at random. The margins leave out any bias that weighting did not remove."
+        notes["Bias"] = (
+            "The respondents were not drawn at random. The margins leave out any bias that weighting did not remove."
+        )
     if engine.has_replicates and len(tables[0].heads) > 2:
         notes["Letters"] = (
             "A letter names a column under the same heading whose figure is lower. The tests are two-sided, at the "

@@ -70,7 +70,10 @@ def _bases(table: Crosstab, columns: list[int]) -> list[tuple[str, list[tuple[st
     return [
         (
             f"{label} base{', least of the rows' * sizes.varies_by_row}",
-            [(WITHHELD if math.isnan(values[place]) else count(values[place]), sizes.small[place]) for place in columns],
+            [
+                (WITHHELD if math.isnan(values[place]) else count(values[place]), sizes.small[place])
+                for place in columns
+            ],
         )
         for label, values in (("Unweighted", sizes.counts), ("Effective", sizes.effective))
     ]
@@ -78,7 +81,10 @@ def _bases(table: Crosstab, columns: list[int]) -> list[tuple[str, list[tuple[st
 
 def _panel(table: Crosstab, columns: list[int]) -> dict[str, Any]:
     heads = [table.heads[place] for place in columns]
-    spans, tests = families(heads), {table.heads[test.columns.start].family: test.p for test in table.table_tests}
+    spans, tests = (
+        families(heads),
+        {table.heads[test.columns.start].family: test.p for test in table.table_tests},
+    )
     chances = [tests.get(heads[span.start].family) for span in spans]
     return {
         "heads": heads,
@@ -97,14 +103,22 @@ def _panel(table: Crosstab, columns: list[int]) -> dict[str, Any]:
 
 def _banner(number: int | None, table: Crosstab) -> dict[str, Any]:
     cuts = panels(table.heads, [column_width(head.label) for head in table.heads], PANEL_WIDTH)
-    return {"number": number, "table": table, "panels": [_panel(table, [0, *range(cut.start, cut.stop)]) for cut in cuts]}
+    return {
+        "number": number,
+        "table": table,
+        "panels": [_panel(table, [0, *range(cut.start, cut.stop)]) for cut in cuts],
+    }
 
 
 def _topline(number: int, table: Crosstab) -> dict[str, Any]:
     if not table.sizes:
         return {"number": number, "table": table, "panels": [_panel(table, [*range(len(table.heads))])]}
     shares = [
-        {name: 100 * values[row, 0] for name, values in table.cells.figures.items() if not math.isnan(values[row, 0])}
+        {
+            name: 100 * values[row, 0]
+            for name, values in table.cells.figures.items()
+            if not math.isnan(values[row, 0])
+        }
         if table.cells.is_share[row, 0]
         else {}
         for row in range(len(table.labels))

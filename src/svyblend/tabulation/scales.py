@@ -16,7 +16,9 @@ from svyblend.study.data import Value
 from svyblend.study.tables import TableSettings
 from svyblend.tabulation.worded_scales import worded_order
 
-_NO_OPINION = re.compile(r"[-\d\W]*(not sure|unsure|no opinion|undecided|can.?t (say|choose)|n/a$|other\b)", re.I)
+_NO_OPINION = re.compile(
+    r"[-\d\W]*(not sure|unsure|no opinion|undecided|can.?t (say|choose)|n/a$|other\b)", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,15 @@ class Scale:
     """The levels on the scale, from its low end; none if their order is unknown."""
 
     @classmethod
-    def of(cls, name: str, questions: Sequence[Question], questionnaire: Questionnaire, settings: TableSettings) -> "Scale":
+    def of(
+        cls, name: str, questions: Sequence[Question], questionnaire: Questionnaire, settings: TableSettings
+    ) -> "Scale":
         codings = [questionnaire.coding(question.name) for question in questions]
         codes = {
             level: code
-            for question, coding in sorted(zip(questions, codings, strict=True), key=lambda pair: -len(pair[0].levels))
+            for question, coding in sorted(
+                zip(questions, codings, strict=True), key=lambda pair: -len(pair[0].levels)
+            )
             for level, code in zip(question.levels, coding.codes(question.levels), strict=True)
         }
         codes = dict({key_of(level): (level, code) for level, code in codes.items()}.values())
@@ -42,7 +48,9 @@ class Scale:
         if not declared and (settings.top or settings.bottom):
             codes |= _unchosen(codings[0].labels, codes)
         scale = cls(name, tuple(codes), tuple(codes.values()), ())
-        scale = scale._in_order([*range(len(codes))], declared, np.concatenate([scale.places(each) for each in questions]))
+        scale = scale._in_order(
+            [*range(len(codes))], declared, np.concatenate([scale.places(each) for each in questions])
+        )
         given = settings.order or sorted(settings.scores, key=settings.scores.__getitem__)
         if given and not (settings.scores and not settings.order and scale.points):
             scale = scale._with_unchosen(given)
@@ -61,7 +69,9 @@ class Scale:
     def places(self, question: Question) -> np.ndarray:
         """Each row's place among these levels, or -1."""
         places = {key_of(level): place for place, level in enumerate(self.levels)}
-        return question.with_levels(self.levels, [places.get(key_of(level), -1) for level in question.levels]).values
+        return question.with_levels(
+            self.levels, [places.get(key_of(level), -1) for level in question.levels]
+        ).values
 
     def arranged(self, question: Question) -> Question:
         return Question(question.name, self.places(question), tuple(self.labels))
@@ -85,7 +95,13 @@ class Scale:
         else:
             numbers = [number_in(self.codes[place]) for place in self.require_points()]
             usable = None not in numbers and bool((np.diff(np.array(numbers, float)) > 0).all())
-            given = dict(zip(self.points, np.array(numbers, float) if usable else range(1, len(numbers) + 1), strict=True))
+            given = dict(
+                zip(
+                    self.points,
+                    np.array(numbers, float) if usable else range(1, len(numbers) + 1),
+                    strict=True,
+                )
+            )
         return [given.get(place) for place in range(len(self.levels))]
 
     def require_points(self) -> tuple[int, ...]:
@@ -98,7 +114,11 @@ class Scale:
         return InputError(Problem("table-invalid", message, hint, column=self.name, examples=examples))
 
     def _known(self) -> dict[str, int]:
-        return {key_of(text): place for texts in (self.codes, self.labels, self.levels) for place, text in enumerate(texts)}
+        return {
+            key_of(text): place
+            for texts in (self.codes, self.labels, self.levels)
+            for place, text in enumerate(texts)
+        }
 
     def _with_unchosen(self, order: Sequence[Value]) -> "Scale":
         """An order may list answers that nobody gave, as long as it leaves out none that lie on the scale."""
@@ -116,8 +136,16 @@ class Scale:
             return self._taken(places, points)
         if points and not np.isnan(numbers[points]).any():
             strays = stray_codes(np.where(np.isin(answers, points), numbers[answers], np.nan))
-            order = sorted(places, key=lambda place: (not numbers[place] >= 0 and place not in points, np.nan_to_num(numbers[place])))
-            return self._taken(order, [place for place in order if place in points and numbers[place] not in strays])
+            order = sorted(
+                places,
+                key=lambda place: (
+                    not numbers[place] >= 0 and place not in points,
+                    np.nan_to_num(numbers[place]),
+                ),
+            )
+            return self._taken(
+                order, [place for place in order if place in points and numbers[place] not in strays]
+            )
         if worded := worded_order([self.levels[place] for place in points]):
             return self._arranged([points[place] for place in worded])
         return replace(self._arranged(points), points=())
@@ -142,7 +170,11 @@ def _unchosen(labels: dict[str, str], codes: dict[str, str]) -> dict[str, str]:
     if not seen or None in seen:
         return {}
     run, found = set(np.array(seen, float).tolist()), {}
-    numbered = {number: code for code in labels if (number := number_in(code)) is not None and not _says_nothing(labels[code])}
+    numbered = {
+        number: code
+        for code in labels
+        if (number := number_in(code)) is not None and not _says_nothing(labels[code])
+    }
     while near := [number for number in numbered if number not in run and run & {number - 1, number + 1}]:
         run.update(near)
         found |= {cell_text(labels[numbered[number]]): numbered[number] for number in near}

@@ -20,7 +20,14 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "head": {"bold": True, "font_color": "#FFFFFF", "bg_color": _BLUE},
     "subhead": {"bg_color": "#DCE7F2", "align": "center", "valign": "bottom", "text_wrap": True},
     "band": {"bg_color": "#EEF1F4", "top": 1, "top_color": _MUTED},
-    "letters": {"bold": True, "font_size": 9, "font_color": _BLUE, "align": "center", "valign": "top", "text_wrap": True},
+    "letters": {
+        "bold": True,
+        "font_size": 9,
+        "font_color": _BLUE,
+        "align": "center",
+        "valign": "top",
+        "text_wrap": True,
+    },
     "base": {"font_size": 9, "font_color": _MUTED},
     "line": {"top": 1, "top_color": "#E8EBEF"},
     "rule": {"top": 1, "top_color": "#9AA4B0"},
@@ -81,16 +88,15 @@ class Sheet:
         self._sheet.set_margins(0.4, 0.4, 0.5, 0.6)
         self._sheet.set_footer(f"&L&8 {book_title[:100].replace('&', '&&')}&R&8 &A, page &P of &N")
 
-    def start(self, widths: list[int], title: str, subtitle: str | None) -> None:
+    def start(self, widths: list[int], title: str, subtitle: str) -> None:
         self.widths = widths
         for column, width in enumerate(widths):
             self._sheet.set_column(column, column, width)
         self._sheet.fit_to_pages(1, 0)
         self.new_row(26)
         self.text(0, title, "title")
-        if subtitle:
-            self.new_row(22)
-            self.text(0, subtitle, "muted", "top")
+        self.new_row(18)
+        self.text(0, subtitle, "muted", "top")
 
     def new_row(self, height: float = LINE_HEIGHT + 1) -> None:
         self._row += 1

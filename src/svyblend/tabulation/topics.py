@@ -118,7 +118,9 @@ class Topics:
         if lone and not settings.selected and known[0][0] not in _NO_TICKS:
             ticks = [0]
         if not (ticks or lone):
-            raise scale.refusal("It is unclear which answer means ticked.", "Name it with selected.", scale.levels[:8])
+            raise scale.refusal(
+                "It is unclear which answer means ticked.", "Name it with selected.", scale.levels[:8]
+            )
         places, asked = scale.places(question), question.answered
         if lone and ticks:
             samples = Samples.of(self._questionnaire.tables)
@@ -135,9 +137,15 @@ class Topics:
         members |= {POOLED: rare} if rare else {}
         members |= {net: scale.find(answers) for net, answers in settings.nets.items()}
         answered = (places >= 0).any(axis=0)
-        items = [_indicator(questions[0].name, np.isin(places, own).any(axis=0), answered) for own in members.values()]
+        items = [
+            _indicator(questions[0].name, np.isin(places, own).any(axis=0), answered)
+            for own in members.values()
+        ]
         topic = _of_several(name, self._wordings(name, settings, columns)[0], list(members), items, {})
-        return replace(topic, rows=[replace(row, kind="net") if row.label in settings.nets else row for row in topic.rows])
+        return replace(
+            topic,
+            rows=[replace(row, kind="net") if row.label in settings.nets else row for row in topic.rows],
+        )
 
     def _rare_places(self, scale: Scale, questions: Sequence[Question], settings: TableSettings) -> list[int]:
         """The answers whose words must not be printed. Those that the table's own settings name are no write-ins."""
@@ -150,10 +158,14 @@ class Topics:
 
     def _wordings(self, name: str, settings: TableSettings, columns: Sequence[str]) -> tuple[str, list[str]]:
         """The title, and each column's label without the words that all of them start with."""
-        texts = [self._questionnaire.coding(self._questionnaire.spelling(column)).wording for column in columns]
+        texts = [
+            self._questionnaire.coding(self._questionnaire.spelling(column)).wording for column in columns
+        ]
         if len(columns) == 1 or not all(texts):
             title = texts[0] if len(columns) == 1 else ""
-            return settings.wording or title or name, [text or column for text, column in zip(texts, columns, strict=True)]
+            return settings.wording or title or name, [
+                text or column for text, column in zip(texts, columns, strict=True)
+            ]
         stem = re.sub(r"[^:?.\]\-–]*$", "", os.path.commonprefix(texts))
         labels = [text[len(stem) :].strip(" -–:") or text for text in texts]
         return settings.wording or stem.strip(" -–:") or name, labels
@@ -180,13 +192,24 @@ def _of_answers(question: Question, scale: Scale, settings: TableSettings, rare:
             names = "" if set(box) & set(rare) else f" ({', '.join(labels[place] for place in box)})"
             nets[f"{end} {size}{names}"] = box
     for net, members in nets.items():
-        rows.append(Row(net, "net", _indicator(question.name, np.isin(question.values, members), question.answered), 1))
-    summaries = {"mean": bool(settings.scores) if settings.mean is None else settings.mean, "median": settings.median}
+        rows.append(
+            Row(
+                net, "net", _indicator(question.name, np.isin(question.values, members), question.answered), 1
+            )
+        )
+    summaries = {
+        "mean": bool(settings.scores) if settings.mean is None else settings.mean,
+        "median": settings.median,
+    }
     notes = []
     if any(summaries.values()):
         scores = scale.scores(settings)
         rows += _number_rows(question.scored(scores), summaries)
-        scored = sorted((score, labels[place]) for place, score in enumerate(scores) if score is not None and place not in rare)
+        scored = sorted(
+            (score, labels[place])
+            for place, score in enumerate(scores)
+            if score is not None and place not in rare
+        )
         if scored and any(cell_text(float(score)) != label for score, label in scored):
             notes.append("Scored from {:g} ({}) to {:g} ({}).".format(*scored[0], *scored[-1]))
         if off := [labels[place] for place in shown if scores[place] is None]:
@@ -197,22 +220,39 @@ def _of_answers(question: Question, scale: Scale, settings: TableSettings, rare:
 def _of_number(name: str, question: Question, settings: TableSettings) -> Topic:
     if keys := [key for key in ("order", "nets", "top", "bottom", "scores") if getattr(settings, key)]:
         message = f"It is a number, so {' and '.join(keys)} would be ignored."
-        raise InputError(Problem("table-invalid", message, "Band it under [prepare] for shares.", column=name))
+        raise InputError(
+            Problem("table-invalid", message, "Band it under [prepare] for shares.", column=name)
+        )
     codes = [key_of(code) for code in settings.missing]
     question = question.among(~np.isin(question.values, pd.to_numeric(codes, errors="coerce")))
     summaries = {"mean": settings.mean is not False, "median": settings.median is not False}
-    return Topic("", "", _number_rows(question, summaries) or _number_rows(question, {"mean": True}), [question], "number")
+    return Topic(
+        "",
+        "",
+        _number_rows(question, summaries) or _number_rows(question, {"mean": True}),
+        [question],
+        "number",
+    )
 
 
 def _number_rows(question: Question, wanted: dict) -> list[Row]:
     return [Row(kind.title(), kind, question) for kind in ("mean", "median") if wanted.get(kind)]
 
 
-def _of_several(name: str, title: str, labels: Sequence[str], items: Sequence[Question], nets: dict[str, list[int]]) -> Topic:
+def _of_several(
+    name: str, title: str, labels: Sequence[str], items: Sequence[Question], nets: dict[str, list[int]]
+) -> Topic:
     rows = [Row(label, "answer", item, 1) for label, item in zip(labels, items, strict=True)]
     for net, members in nets.items():
         values = np.array([items[place].values for place in members])
-        rows.append(Row(net, "net", _indicator(items[members[0]].name, (values == 1).any(axis=0), (values >= 0).all(axis=0)), 1))
+        rows.append(
+            Row(
+                net,
+                "net",
+                _indicator(items[members[0]].name, (values == 1).any(axis=0), (values >= 0).all(axis=0)),
+                1,
+            )
+        )
     return Topic(name, title, rows, items, "several", notes=["Several answers were allowed."])
 
 
@@ -221,11 +261,24 @@ def _summaries(name: str, title: str, items: Sequence[Topic], labels: Sequence[s
     for place, first in enumerate(items[0].rows):
         if first.kind in ("net", "mean"):
             rows = [
-                Row(label, "answer" if first.kind == "net" else "mean", replace(item.rows[place].question), first.level)
+                Row(
+                    label,
+                    "answer" if first.kind == "net" else "mean",
+                    replace(item.rows[place].question),
+                    first.level,
+                )
                 for item, label in zip(items, labels, strict=True)
             ]
             notes = items[0].notes if first.kind == "mean" else ()
-            yield Topic(name, f"{title}: {first.label}", rows, [row.question for row in rows], "summary", notes=notes, grid=(name, title, ""))
+            yield Topic(
+                name,
+                f"{title}: {first.label}",
+                rows,
+                [row.question for row in rows],
+                "summary",
+                notes=notes,
+                grid=(name, title, ""),
+            )
 
 
 def _limited(topic: Topic, kept: Flags, base: str) -> Topic:
@@ -235,6 +288,14 @@ def _limited(topic: Topic, kept: Flags, base: str) -> Topic:
     base = base or ("All respondents" if answered.all() else "Those who answered")
     if kept.all():
         return replace(topic, base=base)
-    limited = {question: question.among(kept) for question in {*topic.bases, *(row.question for row in topic.rows)}}
+    limited = {
+        question: question.among(kept) for question in {*topic.bases, *(row.question for row in topic.rows)}
+    }
     rows = [replace(row, question=limited[row.question]) for row in topic.rows]
-    return replace(topic, rows=rows, bases=[limited[each] for each in topic.bases], base=base, filtered_out=answered & ~kept)
+    return replace(
+        topic,
+        rows=rows,
+        bases=[limited[each] for each in topic.bases],
+        base=base,
+        filtered_out=answered & ~kept,
+    )

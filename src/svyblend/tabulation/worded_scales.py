@@ -18,11 +18,21 @@ _LADDERS = (
     "definitely not; probably not; might or might not|maybe; probably|probably yes; definitely|definitely yes",
 )
 _RUNGS = [
-    {word: place for place, rung in enumerate(ladder.split("; ")) for word in rung.split("|")} for ladder in _LADDERS
+    {word: place for place, rung in enumerate(ladder.split("; ")) for word in rung.split("|")}
+    for ladder in _LADDERS
 ]
 _DEGREES = {
     **{"not at all": -9, "not very": -8, "not too": -8, "not so": -8, "not": -7},
-    **{"slightly": 1, "a little": 1, "tend to": 2, "somewhat": 2, "moderately": 3, "fairly": 4, "quite": 5, "mostly": 5},
+    **{
+        "slightly": 1,
+        "a little": 1,
+        "tend to": 2,
+        "somewhat": 2,
+        "moderately": 3,
+        "fairly": 4,
+        "quite": 5,
+        "mostly": 5,
+    },
     **{"": 6, "very": 7, "strongly": 8, "extremely": 9, "completely": 9, "totally": 9},
 }
 _DEGREE = "|".join(sorted(filter(None, _DEGREES), key=len, reverse=True))
@@ -49,7 +59,7 @@ def _by_degree(keys: Sequence[str]) -> list[int] | None:
         elif found := re.fullmatch(rf"(?:({_DEGREE}) )?(\w+)(?: ({_DEGREE}))?", key):
             word, degree = found[2], _DEGREES[found[1] or found[3] or ""]
             stems.add(stem := _OPPOSITES.get(word) or re.sub(r"^(dis|un)", "", word))
-            ranks.append(degree if stem == word or word.startswith("favo") and stem == "support" else -degree)
+            ranks.append(degree if stem == word or (word.startswith("favo") and stem == "support") else -degree)
         else:
             return None
     return ranks if len(stems) == 1 else None

@@ -14,12 +14,18 @@ from svyblend.tabulation.sheets import LABEL_WIDTH, PAGE_WIDTH, Sheet, Styles, c
 if TYPE_CHECKING:
     from svyblend.tabulation.book import Book
 
+_LEGEND = "* Too unreliable to publish.  × Withheld.  See Notes."
 _TOPLINE = {"estimate": "Total", "lower": "Interval from", "upper": "to", "se": "Standard error"}
 
 
 def write_workbook(book: "Book", path: Path) -> None:
-    heads, has_errors = book.tables[0].heads, any(np.isfinite(each.cells.figures["se"]).any() for each in book.tables)
-    refuse_large_sheet(sum(2 * len(table.labels) + 9 for table in book.tables), len(heads) + 1, "Ask for fewer tables.")
+    heads, has_errors = (
+        book.tables[0].heads,
+        any(np.isfinite(each.cells.figures["se"]).any() for each in book.tables),
+    )
+    refuse_large_sheet(
+        sum(2 * len(table.labels) + 9 for table in book.tables), len(heads) + 1, "Ask for fewer tables."
+    )
     with workbook(path) as file:
         file.set_properties({"title": book.title})
         styles = Styles(file)
@@ -52,7 +58,9 @@ def _write_contents(sheet: Sheet, book: "Book", places: Mapping[str, Mapping[int
         sheet.text(1, table.name, "line", "wrap", "muted")
         sheet.text(2, table.title, "line", "wrap")
         for column, (name, rows) in enumerate(places.items(), 3):
-            sheet.link(column, name, rows[number if number in rows else max(each for each in rows if each < number)])
+            sheet.link(
+                column, name, rows[number if number in rows else max(each for each in rows if each < number)]
+            )
 
 
 def _write_topline(sheet: Sheet, book: "Book", has_errors: bool) -> dict[int, int]:
@@ -69,7 +77,9 @@ def _write_topline(sheet: Sheet, book: "Book", has_errors: bool) -> dict[int, in
             look = _write_label(sheet, label, table.kinds[row], "line")
             if table.sizes:
                 for column, figure in enumerate(titles, 1):
-                    sheet.figure(column, table.cells, figure, row, 0, *look, *(["muted"] if column > 1 else []))
+                    sheet.figure(
+                        column, table.cells, figure, row, 0, *look, *(["muted"] if column > 1 else [])
+                    )
             else:
                 for column in range(len(heads)):
                     sheet.figure(column + 1, table.cells, "estimate", row, column, *look)
@@ -83,7 +93,7 @@ def write_banner(sheet: Sheet, book: "Book", figure: str) -> dict[int, int]:
     """Each table's number, with its first row."""
     heads = book.tables[0].heads
     widths, edges = [column_width(head.label) for head in heads], {span.start for span in families(heads)}
-    sheet.start([LABEL_WIDTH, *widths], sheet.name, None)
+    sheet.start([LABEL_WIDTH, *widths], sheet.name, _LEGEND)
     _write_heads(sheet, heads, widths)
     sheet.freeze(2)
     places = {}
@@ -117,11 +127,18 @@ def _edge(column: int, edges: set[int]) -> tuple[str, ...]:
 def _write_heads(sheet: Sheet, heads: Sequence[Head], widths: Sequence[int]) -> None:
     spans = families(heads)
     edges = {span.start for span in spans}
-    sheet.new_row(min(max(text_height(heads[span.start].title, 0.9 * sum(widths[span])) for span in spans), 66) + 4)
+    sheet.new_row(
+        min(max(text_height(heads[span.start].title, 0.9 * sum(widths[span])) for span in spans), 66) + 4
+    )
     sheet.text(0, "", "head")
     for span in spans:
-        sheet.text(span.start + 1, heads[span.start].title, "head", "centre", "wrap", "white edge", until=span.stop)
-    sheet.new_row(min(max(text_height(head.label, width - 1) for head, width in zip(heads, widths, strict=True)), 118) + 4)
+        sheet.text(
+            span.start + 1, heads[span.start].title, "head", "centre", "wrap", "white edge", until=span.stop
+        )
+    sheet.new_row(
+        min(max(text_height(head.label, width - 1) for head, width in zip(heads, widths, strict=True)), 118)
+        + 4
+    )
     sheet.text(0, "", "subhead")
     for column, head in enumerate(heads):
         sheet.text(column + 1, head.label, "subhead", *_edge(column, edges))
@@ -152,11 +169,18 @@ def _write_label(sheet: Sheet, label: str, kind: str, *look: str) -> tuple[str, 
 
 def _write_bases(sheet: Sheet, table: Crosstab, columns: int, edges: set[int]) -> None:
     if sizes := table.sizes:
-        for label, values, look in (("Unweighted", sizes.counts, ("rule",)), ("Effective", sizes.effective, ())):
+        for label, values, look in (
+            ("Unweighted", sizes.counts, ("rule",)),
+            ("Effective", sizes.effective, ()),
+        ):
             sheet.new_row()
-            sheet.text(0, f"{label} base{', least of the rows' * sizes.varies_by_row}", "base", "indent", *look)
+            sheet.text(
+                0, f"{label} base{', least of the rows' * sizes.varies_by_row}", "base", "indent", *look
+            )
             for column in range(columns):
-                sheet.base(column + 1, values[column], bool(sizes.small[column]), *look, *_edge(column, edges))
+                sheet.base(
+                    column + 1, values[column], bool(sizes.small[column]), *look, *_edge(column, edges)
+                )
 
 
 def _write_foot(sheet: Sheet, table: Crosstab) -> None:

@@ -25,7 +25,7 @@ def tables(
         typer.Option(metavar="COLUMN", help="A variable of the banner; sex:region nests two. Repeat it."),
     ] = None,
     where: Annotated[
-        str | None, typer.Option(metavar="CONDITION", help="Limit every base, as in \"age >= 18\".")
+        str | None, typer.Option(metavar="CONDITION", help='Limit every base, as in "age >= 18".')
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier file.")] = False,
     runs: RunsFolder = None,
@@ -46,7 +46,9 @@ def tables(
         book.write(file, overwrite=force)
     sizes = {"tables": len(book.tables), "columns": len(book.tables[0].heads)}
     if as_json:
-        print_json({"run_id": found.id, "files": [str(file.absolute())], **sizes, "left_out": dict(book.left_out)})
+        print_json(
+            {"run_id": found.id, "files": [str(file.absolute())], **sizes, "left_out": dict(book.left_out)}
+        )
         return
     say(f"Wrote {file} from the run {found.id}: {sizes['tables']:,} tables of {sizes['columns']} columns.")
     reasons: dict[str, list[str]] = {}
