@@ -84,6 +84,7 @@ class BookSettings(Settings):
     questions: dict[str, TableSettings] = {}
     """How to lay out a table, as in `[tables.questions.q5]`."""
     correction: Literal["holm", "bonferroni", "none"] = "holm"
-    """For the column tests, over the pairs in one row under one heading. Their level follows `[estimates] confidence`."""
+    """For the column tests, over the pairs in one row under one heading. Their level follows
+    `[estimates] confidence`."""
     decimals: int = Field(0, ge=0, le=4)
     """Of the percentages shown. The workbook keeps every digit."""

@@ -1,9 +1,9 @@
 """The rows of each table: answers, nets, boxes, means and medians, for single questions, grids and sets."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Literal
 
 import numpy as np
@@ -166,7 +166,11 @@ class Topics:
             return settings.wording or title or name, [
                 text or column for text, column in zip(texts, columns, strict=True)
             ]
-        stem = re.sub(r"[^:?.\]\-–]*$", "", os.path.commonprefix(texts))
+        stem = re.sub(
+            r"[^:?.\]\-–]*$",
+            "",
+            "".join(own[0] for own in takewhile(lambda own: len(set(own)) == 1, zip(*texts, strict=False))),
+        )
         labels = [text[len(stem) :].strip(" -–:") or text for text in texts]
         return settings.wording or stem.strip(" -–:") or name, labels
 

@@ -59,7 +59,9 @@ def _by_degree(keys: Sequence[str]) -> list[int] | None:
         elif found := re.fullmatch(rf"(?:({_DEGREE}) )?(\w+)(?: ({_DEGREE}))?", key):
             word, degree = found[2], _DEGREES[found[1] or found[3] or ""]
             stems.add(stem := _OPPOSITES.get(word) or re.sub(r"^(dis|un)", "", word))
-            ranks.append(degree if stem == word or (word.startswith("favo") and stem == "support") else -degree)
+            ranks.append(
+                degree if stem == word or (word.startswith("favo") and stem == "support") else -degree
+            )
         else:
             return None
     return ranks if len(stems) == 1 else None
