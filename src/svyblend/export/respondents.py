@@ -59,6 +59,11 @@ def respondents(study: Study, tables: Tables, with_replicates: bool = True) -> R
             Field(EXCLUDED, table[EXCLUDED].array, "The rule or disposition by which it has no weight")
         )
     used = set(tables["estimates"]["sample"]) if Samples.of(tables).blended else set()
+    if used and "column_roles" in tables:
+        # An undeclared column may need one sample's own weights too.
+        roles = set(tables["column_roles"]["role"])
+        used |= {NONPROBABILITY} if "opt-in only" in roles else set()
+        used |= {PROBABILITY, NONPROBABILITY} if "partly asked" in roles else set()
     own_samples = [source for source in (PROBABILITY, NONPROBABILITY) if source in used]
     plan = tables["replicate_scales"] if with_replicates and "replicate_scales" in tables else None
     design = SurveyDesign(

@@ -15,6 +15,9 @@ from svyblend.methods.arrays import Floats, Ints
 
 SHARED_VARIANCES = np.r_[0.0, np.geomspace(0.5, 2.0**17, 19)]
 """The grid for τ², in units of the sampling variance of a typical gap."""
+CAUTION = np.where(SHARED_VARIANCES < 4, 1, 0.5)
+"""Where most questions are biased, the gain is slight and rests on the shape of the prior. Half of the Bayes
+share keeps three quarters of that gain, at a quarter of the loss if the shape is wrong."""
 MAX_SHARE = 0.75
 """The worst case grows with the opt-in share, so even a vast opt-in sample gets no more than this."""
 
@@ -74,7 +77,8 @@ def posterior(scores: Floats, units: Floats, counts: Floats, prior: Prior = PRIO
     errors = (z - means) / spreads
     error = (joint * errors).sum(axis=(-2, -1))
     variance = (joint * (errors**2 + 1 - 1 / spreads)).sum(axis=(-2, -1)) - error**2
-    trust = np.clip(error / z[..., 0, 0], 0, 1)
+    taken = (joint * errors * CAUTION[:, None]).sum(axis=(-2, -1))
+    trust = np.clip(taken / z[..., 0, 0], 0, 1)
     return Posterior(trust, variance + prior.allowance * trust**2 * z[..., 0, 0])
 
 

@@ -174,16 +174,20 @@ def gains_section(study: Study, tables: Tables) -> Section | None:
             column("Effective size blended", "effective_size", count, "key"),
         ]
         measured = gains["se"].notna().any()
-        note = (
-            "A gap of more than about twice its standard error points to bias in the opt-in sample. "
-            "Effective sizes measure sampling error only: they do not count that bias."
+        note = ("A gap of more than about twice its standard error points to bias in the opt-in sample. ") + (
+            "The blended effective sizes allow for it."
+            if "protection" in tables
+            else "Effective sizes measure sampling error only: they do not count that bias."
         )
         blocks.append(listing(gains, columns + precision, note=note) if measured else listing(gains, columns))
     if "blend" in tables:
         blocks.append(measures(tables["blend"], "The blend"))
     if "outcome_shares" in tables and "vendors" not in tables and len(shares := tables["outcome_shares"]):
         title = "Evidence of bias that set each opt-in share"
-        blocks.append(listing(shares.dropna(axis="columns", how="all"), title=title, folded=True))
+        clearest = shares.sort_values("z", key=abs, ascending=False, kind="stable")
+        blocks.append(
+            listing(clearest.dropna(axis="columns", how="all"), order="clearest", title=title, folded=True)
+        )
     lead = "Each sample is weighted to the population on its own; the gap is what weighting did not remove."
     return Section("What the opt-in sample bought", lead, blocks) if blocks else None
 

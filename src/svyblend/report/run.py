@@ -16,6 +16,7 @@ from svyblend.report.estimates import domains_section, estimates_section, gains_
 from svyblend.report.exclusions import response_section, screening_section
 from svyblend.report.formats import as_set, heading, plain
 from svyblend.report.page import render_page
+from svyblend.report.protection import protection_section
 from svyblend.report.statement import statement_section
 from svyblend.report.vendors import vendors_section
 from svyblend.report.verdict import run_verdict, worst_first
@@ -33,6 +34,7 @@ def render_run_report(study: Study, tables: Tables, provenance: Mapping[str, Any
         estimates_section,
         areas_section,
         gains_section,
+        protection_section,
         vendors_section,
         domains_section,
         response_section,

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from svyblend.core.stage import Tables
-from svyblend.core.tables import NONPROBABILITY
 from svyblend.report.blocks import Paragraph, Section
 from svyblend.report.designs import (
     BIAS_LEFT_OUT,
@@ -18,6 +17,7 @@ from svyblend.report.exclusion_sentences import (
     screening_sentences,
 )
 from svyblend.report.formats import count, counted, fixed, series, setting
+from svyblend.report.protection import assumption_sentences, opt_in_only_sentences
 from svyblend.report.verdict import sample_sizes
 from svyblend.study.designs import has_pseudo_weights
 from svyblend.study.schema import Study
@@ -37,7 +37,7 @@ PSEUDO_WEIGHTS = {
     "subclasses": "sharing the {yardstick}'s weight equally within classes of propensity",
 }
 COMPOSITES = {
-    "adaptive": "adaptively: the opt-in sample counts for less where the outcomes show it to be biased",
+    "adaptive": "adaptively: the opt-in sample counts for less where the shared questions show it to be biased",
     "effective-size": "in proportion to their effective sizes",
     "small-area": "so that the blend meets small-area estimates from a bivariate Fay-Herriot model",
 }
@@ -118,6 +118,12 @@ def _probability_sample(study: Study, tables: Tables, size: int) -> Iterator[str
 
 def _opt_in_sample(study: Study, tables: Tables, size: int) -> Iterator[str]:
     if not study.nonprobability:
+        return
+    if "protection" in tables and "outcome_shares" in tables:
+        yield (
+            "Because part of the sample is opt-in, these are model-based measures of precision. For the shared "
+            "questions they include an allowance for opt-in bias that is too small to detect."
+        )
         return
     yield f"{size:,} respondents come from a nonprobability sample; their chances of selection are unknown."
     if (vendors := tables["respondents"]["vendor"].nunique()) > 1:
@@ -200,7 +206,9 @@ def _blending(study: Study, tables: Tables) -> Iterator[str]:
         yield f"The two samples were combined {how}."
     if "margin_fit" in tables and tables["margin_fit"]["required"].any():
         yield "The blend was calibrated to the population totals."
-    yield from _limits(composite, "The blended weights")
+    within = "Within each sample, the" if "protection" in tables else "The"
+    yield from _limits(composite, f"{within} blended weights")
+    yield from assumption_sentences(tables)
 
 
 def _precision(study: Study, tables: Tables) -> Iterator[str]:
@@ -234,6 +242,12 @@ def _precision(study: Study, tables: Tables) -> Iterator[str]:
             yield "Those of groups are larger."
     if not study.nonprobability:
         return
+    if "protection" in tables and "outcome_shares" in tables:
+        yield (
+            "Because part of the sample is opt-in, these are model-based measures of precision. For the shared "
+            "questions they include an allowance for opt-in bias that is too small to detect."
+        )
+        return
     yield (
         f"Because {'part of ' * is_blend(study)}the sample is opt-in, these are model-based measures of precision. "
         "They assume that the opt-in respondents were drawn independently and that, after weighting, they "
@@ -245,9 +259,7 @@ def _limitations(study: Study, tables: Tables) -> Iterator[str]:
     if not study.probability:
         yield BIAS_LEFT_OUT
     elif "estimates" in tables:
-        estimates = tables["estimates"]
-        if len(alone := estimates.loc[estimates["sample"] == NONPROBABILITY, "outcome"].unique()):
-            yield f"Only the opt-in sample was asked {series(alone)}, so bias there cannot be checked."
+        yield from opt_in_only_sentences(tables)
     yield (
         "Like any survey, this one is also subject to errors of coverage, nonresponse and measurement that "
         "these figures do not measure."

@@ -19,12 +19,12 @@ def _gaps(tables: Tables) -> pd.DataFrame:
     """The clearest bias first."""
     gaps = tables["outcome_shares"].merge(tables["vendors"], on="vendor")
     gaps = gaps.sort_values("z", key=abs, ascending=False, kind="stable")
-    return gaps.assign(se=gaps["gap"] / gaps["z"], estimate=gaps["target"])
+    return gaps.assign(se=gaps.get("se", gaps["gap"] / gaps["z"]), estimate=gaps["target"])
 
 
 def vendor_summary(tables: Tables) -> pd.DataFrame:
     """A row a vendor, with the outcome on which its bias is clearest. Empty unless vendors were judged."""
-    if "vendors" not in tables:
+    if "vendors" not in tables or "outcome_shares" not in tables:
         return pd.DataFrame()
     return _gaps(tables).drop_duplicates("vendor").sort_values("vendor")
 
@@ -76,9 +76,7 @@ def vendors_section(study: Study, tables: Tables) -> Section | None:
         column("Share for this outcome", "opt_in_share", lambda share: percent(share, 0)),
     ]
     blocks = [
-        listing(
-            vendors, VENDOR_COLUMNS, note="The share is the part of the blend that the vendor's gaps allow."
-        ),
+        listing(vendors, VENDOR_COLUMNS, note="The share is the vendor's part of the delivered weight."),
         listing(_gaps(tables), columns, order="clearest", title="Every gap, the clearest first"),
     ]
     return Section("Vendors", lead, blocks)

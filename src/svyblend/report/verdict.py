@@ -1,14 +1,13 @@
 """The two answers that open a run's report: are the weights fit to release, and what did opt-in cases buy?"""
 
-from collections.abc import Iterator
-
 import pandas as pd
 
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.report.blocks import Verdict
 from svyblend.report.designs import SAMPLE_NAMES, one_sample_sentences
-from svyblend.report.formats import count, counted, quoted, series
+from svyblend.report.formats import count, counted
+from svyblend.report.purchase import purchase, purchase_sentences
 from svyblend.report.vendors import vendor_sentences
 
 WORST_FIRST = ("failed", "waived", "warning", "passed")
@@ -43,48 +42,11 @@ def run_verdict(tables: Tables) -> Verdict:
     figures.append((f"{len(checks) - len(raised):,} of {len(checks):,}", "checks passed"))
     if len(sizes) == 1:
         return Verdict(status, headline, [" ".join(one_sample_sentences(tables, *sizes))], cautions, figures)
-    gains = _measured_gains(tables)
-    if len(gains):
-        ends = dict.fromkeys(f"{ratio:.1f}" for ratio in gains["ratio"].iloc[[0, -1]])
-        figures.append(("–".join(ends) + "×", "the effective size of the probability sample alone"))
-    bought = _bought(tables, gains, departs="departure" in set(raised["check"]))
-    sentences = " ".join([*bought, *vendor_sentences(tables)])
-    return Verdict(status, headline, [sentences], cautions, figures)
-
-
-def _measured_gains(tables: Tables) -> pd.DataFrame:
-    """The rows of `gains` that have effective sizes, from the least gain to the most."""
-    if "gains" not in tables:
-        return pd.DataFrame()
-    gains = tables["gains"].dropna(subset="gain")
-    ratios = gains["effective_size"] / gains["probability_effective_size"]
-    return gains.assign(ratio=ratios).sort_values("ratio", kind="stable")
-
-
-def _bought(tables: Tables, gains: pd.DataFrame, *, departs: bool) -> Iterator[str]:
-    if "gains" not in tables or tables["gains"].empty:
-        yield "No outcome was asked in both samples, so the opt-in sample's bias and gain cannot be measured."
-    elif tables["gains"]["se"].isna().all():
-        yield "Without standard errors, what the opt-in sample added cannot be measured."
-    elif gains.empty:
-        yield "No outcome varies enough in the probability sample to measure what the opt-in sample added."
-    else:
-
-        def change(row: pd.Series) -> str:
-            before, after = count(row["probability_effective_size"]), count(row["effective_size"])
-            return f"from {before} to {after} for {quoted(row['outcome'])}"
-
-        least, most = gains.iloc[0], gains.iloc[-1]
-        if least["outcome"] == most["outcome"]:
-            yield f"The opt-in sample took the effective sample size {change(most)}."
-        else:
-            helped = gains.groupby("outcome")["gain"].min() > 0
-            yield f"The opt-in sample narrowed the interval for {helped.sum():,} of {len(helped):,} outcomes."
-            yield f"At best it took the effective sample size {change(most)};"
-            yield f"at worst, {change(least)}."
-        apart = gains.loc[gains["gap"].abs() > 3 * gains["gap_se"], "outcome"].unique()
-        if len(apart):
-            yield f"Once weighted, the samples differ by over three standard errors on {series(map(quoted, apart), 4)}."
-    if departs:
-        yield "The blend is further from the probability sample than chance allows,"
-        yield "so its bias may outweigh any gain."
+    if ratio := purchase(tables).get("margin_ratio"):
+        figures.append((f"{ratio**-2:.1f}×", "the effective size of the probability sample alone"))
+    sentences = list(purchase_sentences(tables, *sizes.values()))
+    if "departure" in set(raised["check"]):
+        sentences.append(
+            "The blend is further from the probability sample than chance allows, so its bias may outweigh any gain."
+        )
+    return Verdict(status, headline, [" ".join([*sentences, *vendor_sentences(tables)])], cautions, figures)

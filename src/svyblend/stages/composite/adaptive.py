@@ -85,7 +85,9 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
 def protection(tables: Tables) -> pd.DataFrame:
     roles, plan = tables["column_roles"], dict(tables["blend_plan"].itertuples(index=False))
     bias = plan.get("opt_in_only_bias", np.nan)
-    allowed_for = [item.name for item in opt_in_only_items(tables)] if "opt_in_only_bias" in plan else []
+    # Nothing measures how far an oversample's answers are from those of the people that it missed.
+    measured = "opt_in_only_bias" in plan and tables["coverage"]["represented"].all()
+    allowed_for = [item.name for item in opt_in_only_items(tables)] if measured else []
     return roles[["variable"]].assign(
         protected=roles["role"].isin(["question", "recode", "covariate"]),
         reason=roles["reason"],

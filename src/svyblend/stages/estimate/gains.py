@@ -66,6 +66,17 @@ class SampleComparison:
         declared = [name in outcomes for name in names]
         return {name: values[declared] for name, values in columns.items()}
 
+    @quietly
+    def purchase(self) -> Columns:
+        errors, alone = map(self._engine.inference.errors, (self._blend, self._alone))
+        used = self._measurable & (alone**2 > 1e-12 * self._variances)
+        found = {"questions": self._measures.owners.max() + 1}
+        if used.any():
+            # Each question counts once, however many answers it has.
+            weights = 1 / np.bincount(self._measures.owners[used])[self._measures.owners[used]]
+            found["margin_ratio"] = np.sqrt(np.average((errors / alone)[used] ** 2, weights=weights))
+        return {"measure": np.array(list(found), object), "value": np.array(list(found.values()))}
+
     def _judged_gaps(self) -> Floats:
         """Under `auto` the delivered pseudo-weights no longer show the gaps, so they come from the evidence, with
         the vendors weighted by their precision. An answer that was not judged apart has none."""

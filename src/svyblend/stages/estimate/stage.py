@@ -38,6 +38,7 @@ class Estimate(Stage[EstimateSettings]):
         ]:
             comparison = SampleComparison(engine, shared)
             found["gains"] = [comparison.gains(names)]
+            found["purchase"] = [comparison.purchase()]
             found["estimate_quality"] = [comparison.departure()]
         if engine.samples.blended and "outcome_models" in tables and (columns := modelled(tables)):
             found["cross_checks"] = [cross_checks(engine, columns)]
