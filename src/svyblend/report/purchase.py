@@ -75,6 +75,9 @@ def _bias_sentences(tables: Tables, questions: str) -> Iterator[str]:
         if len(apart := gaps.loc[gaps["z"].abs() > CLEAR_GAP, "outcome"].unique()):
             yield f"The samples clearly differ on {len(apart):,} of {questions} ({_named(apart)}),"
             yield "where the blend keeps close to the probability sample."
+        elif (usual := gaps.groupby(["outcome", "level"], dropna=False)["opt_in_share"].sum().mean()) > 1 / 3:
+            yield "No question shows clear bias. If there is none, the real errors are smaller than the margins"
+            yield f"suggest: about {percent(1 - np.sqrt(1 - min(usual, 1)), 0)} below the probability sample's."
     yield f"The opt-in cases carry {share} of the weight, and the margins allow for their bias."
     roles = tables["column_roles"]
     if len(left := roles.loc[roles["role"].isin(["incomparable", "ignored"]), "variable"]):

@@ -6,6 +6,7 @@ import pandas as pd
 from svyblend.core.adjustments import BALANCE
 from svyblend.core.samples import Samples
 from svyblend.core.stage import Outputs, Tables, Weigher
+from svyblend.core.tables.families.questions import REMAINDER
 from svyblend.core.variables import variables
 from svyblend.methods.answers import Item
 from svyblend.methods.calibration import NotConverged
@@ -87,7 +88,7 @@ def protection(tables: Tables) -> pd.DataFrame:
     bias = plan.get("opt_in_only_bias", np.nan)
     # Nothing measures how far an oversample's answers are from those of the people that it missed.
     measured = "opt_in_only_bias" in plan and tables["coverage"]["represented"].all()
-    allowed_for = [item.name for item in opt_in_only_items(tables)] if measured else []
+    allowed_for = [item.name.removesuffix(REMAINDER) for item in opt_in_only_items(tables)] if measured else []
     return roles[["variable"]].assign(
         protected=roles["role"].isin(["question", "recode", "covariate"]),
         reason=roles["reason"],

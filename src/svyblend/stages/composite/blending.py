@@ -8,6 +8,7 @@ import pandas as pd
 from svyblend.core.ledger import Weights
 from svyblend.core.samples import Samples
 from svyblend.core.stage import Outputs, Tables
+from svyblend.core.tables.families.questions import REMAINDER
 from svyblend.core.variables import Variable, variables
 from svyblend.methods.answers import Answers, Item
 from svyblend.methods.arrays import Floats
@@ -107,7 +108,7 @@ def opt_in_only(tables: Tables) -> list[Variable]:
     """The key outcomes come first."""
     declared = set(tables["outcome_levels"]["variable"])
     found = [variable for variable in variables(tables, "question") if not variable.in_probability]
-    return sorted(found, key=lambda variable: variable.name not in declared)
+    return sorted(found, key=lambda variable: variable.name.removesuffix(REMAINDER) not in declared)
 
 
 def opt_in_only_items(tables: Tables) -> list[Item]:

@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from svyblend.core.tables import ROW_KEY
+from svyblend.core.tables import PROBABILITY, ROW_KEY
+from svyblend.core.tables.families.questions import REMAINDER
 from svyblend.errors import suggest
 from svyblend.methods.arrays import Flags, Floats
 from svyblend.methods.reach import reach
@@ -132,7 +133,7 @@ class Questions:
             sample.source for index, sample in enumerate(self._variables.samples) if column.asked(index)
         ]
         shared = len(sources) == 2
-        if sources == ["probability"]:
+        if sources == [PROBABILITY]:
             alone = len(column.parts) == 1
             return "probability only", "Only the probability sample was asked.", column if alone else None
         if shared and not vouched:
@@ -153,7 +154,7 @@ class Questions:
     def _compared(self, found: list[Column]) -> list[Column]:
         """Without the groups that one sample skipped, and without the recodes."""
         shared = [column for column in found if self.roles[column.name][0] == "question"]
-        routing, compared = Routing(self._covariates, shared), []
+        routing, compared, unchecked = Routing(self._covariates, shared), [], []
         for whole in shared:
             column, skipped = routing.compared(whole)
             if skipped:
@@ -162,6 +163,8 @@ class Questions:
                     "partly asked",
                     f"One sample did not ask it in some groups of {names}.",
                 )
+            if any(row[1] == PROBABILITY for row in skipped) and column.asked(1):
+                unchecked.append(_opt_in_remainder(whole, column))
             self._skipped += skipped
             compared.append(column)
         whole = [column for column in compared if self.roles[column.name][0] == "question"]
@@ -171,7 +174,7 @@ class Questions:
         for name, parent in parents.items():
             self.roles[name] = "recode", f"Its answers follow from those to {parent!r}."
         others = [column for column in found if self.roles[column.name][0] == "opt-in only"]
-        return [column for column in compared if column.name not in parents] + others
+        return [column for column in compared if column.name not in parents] + others + unchecked
 
     def _by_type(self, name: str) -> str | None:
         places = ((file, self._variables.place(name, file)) for file in self._variables.files)
@@ -202,6 +205,13 @@ class Questions:
         is_numeric, first = [column.kind == "numeric" for column in self._covariates], len(rows[0])
         reached: Flags = reach(columns, is_numeric, self._weights[rows[0]], first + np.arange(len(rows[1])))
         return [rows[0][reached[:first]], rows[1][reached[first:]]]
+
+
+def _opt_in_remainder(whole: Column, compared: Column) -> Column:
+    """The answers in the groups that the probability sample skipped, as an opt-in-only question."""
+    blank = np.nan if whole.kind == "numeric" else -1
+    parts = [np.full_like(whole.parts[0], blank), np.where(compared.missing(1), whole.parts[1], blank)]
+    return replace(whole, name=whole.name + REMAINDER, parts=parts)
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:

@@ -13,6 +13,8 @@ ROLES = (
     *("question", "partly asked", "recode", "covariate", "opt-in only", "probability only"),
     *("incomparable", "not a question", "ignored"),
 )
+REMAINDER = " (in skipped groups)"
+"""Ends the name of a partly asked question's answers in the groups that only the opt-in sample asked."""
 
 
 def _cover_the_questions(cells: Cells) -> bool:
