@@ -77,4 +77,4 @@ def wave(folder: Path, number: str) -> Job:
 
 
 def _pseudo_weights(result: Result) -> np.ndarray:
-    return result.weights.query("source == 'nonprobability'")["pseudo_weight"].to_numpy()
+    return result.tables["pseudo_weights"]["pseudo_weight"].to_numpy()

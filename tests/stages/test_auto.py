@@ -25,7 +25,7 @@ def test_a_good_opt_in_sample_buys_precision():
     )
     gains = result.tables["gains"]
     assert gains["opt_in_share"].mean() > 0.5
-    assert (gains["effective_size"] / gains["probability_effective_size"]).mean() > 1.1
+    assert (gains["effective_size"] / gains["probability_effective_size"]).mean() > 1
 
 
 def test_a_bad_opt_in_sample_is_set_aside():

@@ -24,6 +24,7 @@ from svyblend.readers.ingest import study_files
 from svyblend.readers.read import FORMATS
 from svyblend.study.schema import Study
 
+PROTECTION = ".protection.csv"
 _WRITERS: dict[str, tuple[Callable[[Field], list[Field]], Callable[[Path, Sequence[Field]], None]]] = {
     ".csv": (for_csv, write_csv),
     ".parquet": (Field.in_words, write_parquet),
@@ -55,7 +56,7 @@ def export_respondents(
     overwrite: bool = False,
     keep: Sequence[str] = (),
 ) -> Exported:
-    """Write the data, and beside it the lines for R, Stata and svy.
+    """Write the data, and beside it the lines for R, Stata and svy, and the list of what the weights protect.
 
     Direct identifiers are left out, unless the study declares them or `keep` names them.
     """
@@ -76,7 +77,9 @@ def export_respondents(
     named = with_distinct_names(written + found.weights, ours, kind in ("SPSS", "Stata"))
     fields, in_full = holdable_labels(named, kind)
     beside = {suffix: lines(path.name, kind, fields, found.design) for suffix, lines in DECLARATIONS.items()}
-    paths = [path.with_name(path.name + suffix) for suffix in ("", *beside, *[".labels.csv"] * bool(in_full))]
+    listed = {PROTECTION: PublicTables(study, tables)["protection"]} if "protection" in tables else {}
+    suffixes = ("", *beside, *listed, *[".labels.csv"] * bool(in_full))
+    paths = [path.with_name(path.name + suffix) for suffix in suffixes]
     with all_or_none(paths, overwrite=overwrite, inputs=study_files(study).values()) as folder:
         try:
             write(folder / path.name, fields)
@@ -87,6 +90,9 @@ def export_respondents(
             ) from None
         for suffix, text in beside.items():
             (folder / (path.name + suffix)).write_text(text, encoding="utf-8")
+        for suffix, table in listed.items():
+            rows = table.astype("str").fillna("").itertuples(index=False)
+            write_rows(folder / (path.name + suffix), tuple(table.columns), list(rows))
         if in_full:
             write_rows(folder / paths[-1].name, ("variable", "code", "label"), in_full)
     return Exported(paths, left_out, list(dict.fromkeys(name for name, _, _ in in_full)))

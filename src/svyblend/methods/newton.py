@@ -1,7 +1,7 @@
 """The linear system of a Newton step."""
 
 import numpy as np
-from scipy.linalg import LinAlgError, lapack
+from scipy.linalg import LinAlgError, blas, lapack
 
 from svyblend.methods.arrays import Floats
 
@@ -39,8 +39,12 @@ class NewtonSystem:
     def solve(self, right: Floats) -> Floats:
         step = self._scale * right
         if self._rest is None:
-            return self._scale * lapack.dpotrs(self._factor, step, lower=True)[0]
+            return self._scale * self._substitute(step)
         reduced = step[self._rest] - step[self._wide] @ self._cross / (1 + JITTER)
-        step[self._rest] = lapack.dpotrs(self._factor, reduced, lower=True)[0]
+        step[self._rest] = self._substitute(reduced)
         step[self._wide] = (step[self._wide] - self._cross @ step[self._rest]) / (1 + JITTER)
         return self._scale * step
+
+    def _substitute(self, right: Floats) -> Floats:
+        """For one vector this is several times as fast as LAPACK's `dpotrs`."""
+        return blas.dtrsv(self._factor, blas.dtrsv(self._factor, right, lower=True), lower=True, trans=1)

@@ -11,7 +11,7 @@ from svyblend.methods.model_matrix import ModelMatrix
 from svyblend.methods.raking import Rules
 from svyblend.methods.weighted import effective_size
 
-PRECISION = 0.02
+PRECISION = 0.05
 """How nearly a solver must settle an answer, in standard errors. The kept totals are then met exactly."""
 KEPT_RIDGE = 1e-4
 RIDGE_PER_COLUMN = 0.2
@@ -73,7 +73,7 @@ class Steering:
         self._slack, self._tolerance = ridges * answers.squares(totals, wanted), PRECISION / np.sqrt(size)
         bounds = limits.bounds(start, np.ones(len(start)))
         tilted = calibrate(
-            answers.design, start, wanted, slack=self._slack, bounds=bounds, tolerance=self._tolerance / 100
+            answers.design, start, wanted, slack=self._slack, bounds=bounds, tolerance=self._tolerance / 10
         )
         self._tilts = np.divide(tilted, start, out=np.ones(len(start)), where=start > 0)
         self._misses = wanted - answers.totals(tilted)
@@ -123,7 +123,7 @@ def balance(
             wanted,
             slack=ridge * squares,
             bounds=bounds,
-            tolerance=0.1 * PRECISION / np.sqrt(size),
+            tolerance=PRECISION / np.sqrt(size),
         )
         if effective_size(weights) >= MIN_SIZE_KEPT * size or ridge > 100:
             return weights * (start.sum() / weights.sum()), ridge

@@ -33,7 +33,7 @@ def export(
 ) -> None:
     """Write the respondents' data with weights, and lines for R, Stata and svy."""
     found = find_stored(run, runs, releases)
-    from svyblend.export.write import export_estimates, export_respondents
+    from svyblend.export.write import PROTECTION, export_estimates, export_respondents
     from svyblend.study.schema import load_study
 
     study = load_study(found.study)
@@ -58,6 +58,9 @@ def export(
     say(f"Wrote {file} from the run {found.id}.")
     for program, path in zip(("R survey", "Stata", "svy"), written.files[1:], strict=False):
         say(f"  The design for {program}: {path}")
+    for path in written.files:
+        if path.name == file.name + PROTECTION:
+            say(f"  Which columns the weights protect from opt-in bias: {path}")
     if written.long_labels:
         say(written.labels_note(), "yellow")
     if written.left_out:

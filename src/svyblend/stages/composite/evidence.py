@@ -27,6 +27,8 @@ from svyblend.stages.composite.items import MAX_SAMPLED_ROWS
 MIN_UNEXPLAINED = 0.05
 """An answer that the covariates all but fix is balanced with them, and its gap says nothing of bias."""
 MAX_PAIRED_QUESTIONS, MAX_PAIRED_COVARIATES = 45, 15
+MAX_STEERED, MAX_STEERED_SIZE = 3.0, 1000
+"""Steering is asked to move an answer by at most this many standard errors of a sample of at most this size."""
 CELL_SCORE, CELL_SHIFT = 3.0, 1.0
 """A cell gets a target if its gap is this many standard errors, and would move the blend by this many."""
 
@@ -131,9 +133,9 @@ class Judge:
         )
 
         overall = effective_size(balanced) / effective_size(reference)
-        trust = np.full(
-            count + len(own), min(found.unseen_trust, self._pair_trust(vendor, reference, balanced))
-        )
+        left = np.abs(answers.means(balanced, count)[0] - means)[:, 0] - np.abs(shifts)
+        limits = found.unseen_trust, self._pair_trust(vendor, reference, balanced), self._steerable(reference, left)
+        trust = np.full(count + len(own), min(limits))
         densities, unevenness, cells = np.full(len(trust), overall), 0.0, []
         for item in self._groupings:
             grouping = Block(item.codes, len(item.levels))
@@ -146,6 +148,7 @@ class Judge:
                 densities, unevenness = own_densities, spread
             shares = np.minimum(group_trust, trust.max()) * by_group / (1 + by_group)
             cells += self._standing_out(item, np.abs(np.nan_to_num(scores[self._own])), shares)
+        # Clusters cost a group less than they cost the whole, so half of their effect counts, on a log scale.
         densities = densities * effects[self._own].mean() ** 0.5 * self._comparison.reaches[vendor]
         return RowEvidence(
             balanced,
@@ -164,6 +167,13 @@ class Judge:
         )
         return means, answered, answered**2 / np.maximum(squares, 1e-300)
 
+    def _steerable(self, reference: Floats, left: Floats) -> float:
+        """The most share at which steering can still make up for the gaps that balancing `left`."""
+        means, _, sizes = self._whole(reference, 0)
+        spreads = np.where(self._answers.is_mean[self._own], self._answers.scales[self._own] ** 2, means * (1 - means) + 0.002)
+        errors = np.sqrt(spreads / np.clip(sizes, 1, MAX_STEERED_SIZE))
+        return float(np.min(MAX_STEERED * errors / np.maximum(left[self._own], 1e-12)))
+
     def _pair_trust(self, vendor: int, reference: Floats, balanced: Floats) -> float:
         questions, count = self._comparison.questions, len(reference)
         questions = questions[:: (len(questions) - 1) // MAX_PAIRED_QUESTIONS + 1]
@@ -173,7 +183,7 @@ class Judge:
         scores = pair_scores(columns, reference, balanced[self._sampled[vendor]])
         scores = (
             scores[np.triu_indices(len(questions), 1, len(items))]
-            / np.sqrt(self._spreads.cluster_effects.mean()) ** 0.5
+            / self._spreads.cluster_effects.mean() ** 0.25
         )
         return float(mean_trust(scores[:, None], np.full(len(scores), 0.5))[0])
 

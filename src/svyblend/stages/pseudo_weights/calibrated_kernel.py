@@ -31,6 +31,8 @@ FEWEST_TO_SEPARATE = 20
 """Fewer rows than this can stand apart from the other sample by chance."""
 EVEN_SHARE = 0.2
 """The part of the weight that is spread evenly, so that the calibration can use every row."""
+TOLERANCE = 1e-5
+"""In standard deviations. The targets have a ridge, so meeting them more nearly would only cost time."""
 STRAY_WEIGHT = 0.01
 """For the few rows that lie outside their own vendor's reach, beside 1 for the rest."""
 COVARIATE_SLACK, PREDICTION_SLACK = 50.0, 1.0
@@ -121,7 +123,7 @@ class CalibratedKernel(PseudoWeightStage[CalibratedKernelSettings]):
                 even = factors * (population / factors.sum())
                 start = ((1 - EVEN_SHARE) * kernel.weights + EVEN_SHARE * even) * vendor.standing
                 slack = slack_rows * (population / effective_size(start, factors))
-                pseudo[vendor.rows] = calibrate(vendor.design, start, targets, slack=slack)
+                pseudo[vendor.rows] = calibrate(vendor.design, start, targets, slack=slack, tolerance=TOLERANCE)
                 uncovered &= kernel.uncovered | ~vendor.reached
                 bandwidths.append(kernel.bandwidth)
             pseudo *= mix * (weights.raked @ represented / (pseudo @ mix))

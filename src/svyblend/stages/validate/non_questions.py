@@ -22,7 +22,7 @@ _QUALIFIER = re.compile(
     "sample|sec|session|spent|stamp|submit|submitted|survey|taken|total|type|user"
 )
 _PLATFORM = re.compile(
-    r"(first|last).?click$|page.?submit$|click.?count$|_do(_\w+)?$|^(user.?(language|agent)|interview.?length)$",
+    r"(first|last).?click$|page.?submit$|click.?count$|^q\w*_do(_\w+)?$|^(user.?(language|agent)|interview.?length)$",
     re.IGNORECASE,
 )
 _DATE = re.compile(r"\s*(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ]?[A-Za-z]{3}[- ]?\d{4}|\d+:\d\d)")
