@@ -30,6 +30,8 @@ def with_junk(frame, is_opt_in):
         Q8=generator.integers(0, 2, size) + is_opt_in,
         empty=np.nan,
         lists=[[1]] * size,
+        Twice=generator.integers(0, 2, size),
+        twice=generator.integers(0, 2, size),
     )
 
 
@@ -50,7 +52,7 @@ def junk(samples):
 def test_columns_that_are_no_questions_change_no_weight_and_are_listed(samples, junk):
     result = blend(*junk)
     np.testing.assert_array_equal(result.weights["weight"], blend(*samples).weights["weight"])
-    added = junk[1].columns.difference(samples[1].columns)
+    added = junk[1].columns.difference(samples[1].columns).drop("twice")
     assert set(roles(result)[["Q5", "Q6", "Q7", "Q8", "how_long"]]) == {"incomparable"}
     listed = result.tables["protection"].set_index("variable")
     assert not listed["protected"][added].any()

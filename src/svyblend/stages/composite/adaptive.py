@@ -88,7 +88,8 @@ def protection(tables: Tables) -> pd.DataFrame:
     bias = plan.get("opt_in_only_bias", np.nan)
     # Nothing measures how far an oversample's answers are from those of the people that it missed.
     measured = "opt_in_only_bias" in plan and tables["coverage"]["represented"].all()
-    allowed_for = [item.name.removesuffix(REMAINDER) for item in opt_in_only_items(tables)] if measured else []
+    allowed_for = [item.name for item in opt_in_only_items(tables)] if measured else []
+    allowed_for += [name.removesuffix(REMAINDER) for name in allowed_for]
     return roles[["variable"]].assign(
         protected=roles["role"].isin(["question", "recode", "covariate"]),
         reason=roles["reason"],

@@ -2,6 +2,8 @@
 
 import re
 from datetime import date, time, timedelta
+from decimal import Decimal
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -48,7 +50,9 @@ def by_type(raw: pd.Series) -> str | None:
     dated = [
         isinstance(value, date | time | timedelta) or _DATE.match(str(value)) for value in seen if value != ""
     ]
-    return "It holds dates or times." if dated and all(dated) else None
+    if dated and all(dated):
+        return "It holds dates or times."
+    return None if all(isinstance(value, str | Real | Decimal | np.bool_) for value in seen) else "It holds no plain answers."
 
 
 def by_values(column: Column) -> str | None:

@@ -1,5 +1,6 @@
 """Finding the questions that both samples were asked, whether or not the study declares them."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -22,6 +23,7 @@ from svyblend.stages.validate.variables import Column, Variables
 
 MAX_SHARED, MAX_OPT_IN_ONLY, MAX_LEVELS = 1000, 300, 200
 MAX_COMPARED_ROWS = 20_000
+_OPT_IN_ONLY = "opt-in only", "Only the opt-in sample was asked."
 _DESIGN_KEYS = ("id", "weight", "strata", "psu", "vendor", "replicate_weights")
 
 
@@ -107,6 +109,8 @@ class Questions:
         if column is None:
             if name in ROW_KEY or (not named and _matches(name, self._design_columns)):
                 return "not a question", "It is a column of the design.", None
+            if not named and name_key(name) in self._repeated:
+                return "incomparable", "A file has several columns of this name.", None
             if not named and (reason := non_questions.by_name(name) or self._by_type(name)):
                 return "not a question", reason, None
             read = inferred(self._variables, name, most_levels=MAX_LEVELS)
@@ -149,7 +153,7 @@ class Questions:
             return "ignored" if shared else "opt-in only", reason, None
         if shared:
             return "question", "Both samples were asked.", column
-        return "opt-in only", "Only the opt-in sample was asked.", column
+        return *_OPT_IN_ONLY, column
 
     def _compared(self, found: list[Column]) -> list[Column]:
         """Without the groups that one sample skipped, and without the recodes."""
@@ -165,6 +169,7 @@ class Questions:
                 )
             if any(row[1] == PROBABILITY for row in skipped) and column.asked(1):
                 unchecked.append(_opt_in_remainder(whole, column))
+                self.roles[unchecked[-1].name] = _OPT_IN_ONLY
             self._skipped += skipped
             compared.append(column)
         whole = [column for column in compared if self.roles[column.name][0] == "question"]
@@ -173,13 +178,18 @@ class Questions:
         )
         for name, parent in parents.items():
             self.roles[name] = "recode", f"Its answers follow from those to {parent!r}."
-        others = [column for column in found if self.roles[column.name][0] == "opt-in only"]
+        others = [column for column in found if self.roles[column.name] == _OPT_IN_ONLY]
         return [column for column in compared if column.name not in parents] + others + unchecked
 
     def _by_type(self, name: str) -> str | None:
         places = ((file, self._variables.place(name, file)) for file in self._variables.files)
         reasons = (non_questions.by_type(file.column(place)) for file, place in places if place is not None)
         return next(filter(None, reasons), None)
+
+    @cached_property
+    def _repeated(self) -> set[str]:
+        counts = (Counter(map(name_key, file.names)) for file in self._variables.files)
+        return {key for each in counts for key, count in each.items() if count > 1}
 
     @cached_property
     def _design_columns(self) -> list[str]:
