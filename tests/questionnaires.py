@@ -41,7 +41,9 @@ def errors(probability, opt_in, result, truth, group=None):
     """The probability sample's errors, the blend's, and its half-widths, from the delivered weights alone."""
     frame = pd.concat([probability, opt_in], ignore_index=True)
     weights = result.weights[["raked_weight", "weight"]].fillna(0).to_numpy()
-    scales = result.tables["replicate_scales"]["scale"].to_numpy() if "replicate_scales" in result.tables else []
+    scales = (
+        result.tables["replicate_scales"]["scale"].to_numpy() if "replicate_scales" in result.tables else []
+    )
     if len(scales):
         weights = np.column_stack([weights, result.replicate_weights.iloc[:, 2:]])
     inside = np.ones(len(frame), bool) if group is None else (frame["age_group"] == group).to_numpy()

@@ -50,7 +50,10 @@ def test_a_number_is_protected_in_its_spread_as_well_as_its_mean():
     probability = people(1, 1000).assign(score=generator.normal(0, 1, 1000))
     opt_in = people(2, 3000).assign(score=generator.normal(0, 1.6, 3000))
     weights, scores = blend(probability, opt_in).weights, np.r_[probability["score"], opt_in["score"]]
-    alone, blended = (np.average(np.abs(scores) > 1.28, weights=weights[name].fillna(0)) for name in ("raked_weight", "weight"))
+    alone, blended = (
+        np.average(np.abs(scores) > 1.28, weights=weights[name].fillna(0))
+        for name in ("raked_weight", "weight")
+    )
     assert blended == pytest.approx(alone, abs=0.012)
 
 
@@ -65,7 +68,10 @@ def test_an_answer_that_no_weight_can_put_right_sets_the_opt_in_sample_aside():
 def test_an_opt_in_only_question_allows_for_the_bias_of_the_shared_ones(variance):
     probability = people(1, 150 if "method" in variance else 600).drop(columns="q4")
     result = blend(probability, people(2, 1800, BIASES), ["q4"], variance=variance)
-    found, bias = overall(result, "q4", "a"), result.tables["protection"].set_index("variable")["bias_sd"]["q4"]
+    found, bias = (
+        overall(result, "q4", "a"),
+        result.tables["protection"].set_index("variable")["bias_sd"]["q4"],
+    )
     assert 0.1 < bias < 0.35
     assert found["se"] == pytest.approx(bias * np.sqrt(found["estimate"] * (1 - found["estimate"])), rel=0.2)
     assert found["bias"] == "allowed for"
@@ -76,7 +82,9 @@ def test_an_opt_in_only_question_is_predicted_from_the_shared_ones():
     opt_in["echo"] = opt_in["q1"].where(np.arange(4000) % 10 > 0, "a")
     expected = 0.1 + 0.9 * (probability["q1"] == "a").mean()
     assert abs((opt_in["echo"] == "a").mean() - expected) > 0.12
-    assert overall(blend(probability, opt_in, ["echo"]), "echo", "a")["estimate"] == pytest.approx(expected, abs=0.03)
+    assert overall(blend(probability, opt_in, ["echo"]), "echo", "a")["estimate"] == pytest.approx(
+        expected, abs=0.03
+    )
 
 
 def test_limits_force_no_weight_onto_a_biased_sample_and_shares_are_as_delivered():
@@ -86,7 +94,10 @@ def test_limits_force_no_weight_onto_a_biased_sample_and_shares_are_as_delivered
         blend(probability, opt_in, nonprobability={"vendor": "vendor"}, rake=limits)
         for limits in ({}, {"cap": 3, "floor": 0.3})
     )
-    assert measure(limited.tables["blend"], "opt_in_share") < measure(free.tables["blend"], "opt_in_share") + 0.03
+    assert (
+        measure(limited.tables["blend"], "opt_in_share")
+        < measure(free.tables["blend"], "opt_in_share") + 0.03
+    )
     weights = limited.weights["weight"].to_numpy()
     delivered = pd.Series(weights[600:]).groupby(opt_in["vendor"]).sum() / weights.sum()
     np.testing.assert_allclose(limited.tables["vendors"]["share"], delivered)
@@ -98,9 +109,14 @@ def test_limits_force_no_weight_onto_a_biased_sample_and_shares_are_as_delivered
 def test_an_oversample_helps_its_group(beside_another):
     truths, young, old = (truth("18-34"), truth("65+")), [], []
     for seed in range(8):
-        probability, opt_in = people(seed, 600), people(100 + seed, 800, ages=["18-34"]).assign(vendor="young")
+        probability, opt_in = (
+            people(seed, 600),
+            people(100 + seed, 800, ages=["18-34"]).assign(vendor="young"),
+        )
         if beside_another:
-            other = people(200 + seed, 800, 2 * BIASES).assign(vendor="panel", id=lambda frame: "x" + frame["id"])
+            other = people(200 + seed, 800, 2 * BIASES).assign(
+                vendor="panel", id=lambda frame: "x" + frame["id"]
+            )
             opt_in = pd.concat([opt_in, other], ignore_index=True)
         result = blend(probability, opt_in, nonprobability={"vendor": "vendor"})
         assert set(result.checks["status"]) <= {"passed", "warning"}
@@ -110,20 +126,23 @@ def test_an_oversample_helps_its_group(beside_another):
     assert ratio_and_coverage(old)[0] < 1.05
 
 
-def test_declaring_a_question_or_its_recode_barely_moves_the_weights():
+def test_declaring_a_recode_moves_no_weight():
     probability, opt_in = people(1, 600), people(2, 1800, BIASES)
     plain = blend(probability, opt_in).weights["weight"]
     prepare = {"top": {"column": "q3", "recode": {"low": ["a", "b"], "high": ["c", "d"]}}}
-    result = blend(probability, opt_in, ["top", "q5"], prepare=prepare)
-    assert np.abs(np.log(result.weights["weight"] / plain)).mean() < 0.01
+    result = blend(probability, opt_in, ["top"], prepare=prepare)
+    np.testing.assert_allclose(result.weights["weight"], plain, rtol=1e-9)
     assert result.tables["column_roles"].set_index("variable")["role"]["top"] == "recode"
 
 
 def test_zeros_and_ones_do_as_well_declared_numeric():
     probability, opt_in = (
-        frame.assign(q1=(frame["q1"] == "b").astype(int)) for frame in (people(1, 600), people(2, 1800, BIASES))
+        frame.assign(q1=(frame["q1"] == "b").astype(int))
+        for frame in (people(1, 600), people(2, 1800, BIASES))
     )
-    nominal, numeric = (blend(probability, opt_in, {"q1": kind}).weights["weight"] for kind in ("nominal", "numeric"))
+    nominal, numeric = (
+        blend(probability, opt_in, {"q1": kind}).weights["weight"] for kind in ("nominal", "numeric")
+    )
     np.testing.assert_allclose(numeric, nominal, rtol=0.02)
 
 
@@ -137,7 +156,9 @@ def test_a_published_method_is_checked_on_the_undeclared_questions():
 
 @pytest.mark.parametrize("sizes", [(30, 8), (40, 3000), (2000, 12)])
 def test_tiny_samples_and_vendors_get_weights(sizes):
-    opt_in = people(2, sizes[1], BIASES).assign(vendor=lambda frame: frame.index < 3, extra=lambda frame: frame["q0"])
+    opt_in = people(2, sizes[1], BIASES).assign(
+        vendor=lambda frame: frame.index < 3, extra=lambda frame: frame["q0"]
+    )
     opt_in.loc[:2, "q2"] = None
     result = blend(people(1, sizes[0]), opt_in, ["q0", "q2"], 10, nonprobability={"vendor": "vendor"})
     assert (result.weights["weight"] > 0).all()

@@ -24,10 +24,10 @@ def with_junk(frame, is_opt_in):
         surveyMode=generator.choice(["web", "phone"], size, p=[0.9, 0.1] if is_opt_in else [0.5, 0.5]),
         comments=[f"comment {number}" for number in generator.integers(10**9, size=size)],
         token=generator.permutation(10**6)[:size],
-        Q5=generator.integers(1, 8 if is_opt_in else 6, size),
-        Q6=generator.choice(["Agree", "Disagree"] if is_opt_in else [1, 2], size),
-        Q7=6 - skewed if is_opt_in else skewed,
-        Q8=generator.integers(0, 2, size) + is_opt_in,
+        V5=generator.integers(1, 8 if is_opt_in else 6, size),
+        V6=generator.choice(["Agree", "Disagree"] if is_opt_in else [1, 2], size),
+        V7=6 - skewed if is_opt_in else skewed,
+        V8=generator.integers(0, 2, size) + is_opt_in,
         empty=np.nan,
         lists=[[1]] * size,
         Twice=generator.integers(0, 2, size),
@@ -53,7 +53,7 @@ def test_columns_that_are_no_questions_change_no_weight_and_are_listed(samples, 
     result = blend(*junk)
     np.testing.assert_array_equal(result.weights["weight"], blend(*samples).weights["weight"])
     added = junk[1].columns.difference(samples[1].columns).drop("twice")
-    assert set(roles(result)[["Q5", "Q6", "Q7", "Q8", "how_long"]]) == {"incomparable"}
+    assert set(roles(result)[["V5", "V6", "V7", "V8", "how_long"]]) == {"incomparable"}
     listed = result.tables["protection"].set_index("variable")
     assert not listed["protected"][added].any()
     assert listed["protected"]["q7"]
@@ -63,18 +63,22 @@ def test_the_export_and_the_report_list_what_is_protected(junk, tmp_path):
     result = blend(*(frame.drop(columns="lists") for frame in junk), ["q1"], replicates=10)
     result.export(tmp_path / "out.csv")
     listed = pd.read_csv(tmp_path / "out.csv.protection.csv").set_index("variable")
-    assert listed["protected"][["q4", "Q5"]].tolist() == [True, False]
+    assert listed["protected"][["q4", "V5"]].tolist() == [True, False]
     result.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert listed["reason"]["Q5"] in page
+    assert listed["reason"]["V5"] in page
     assert "calibrated to an outcome target" in page
 
 
 def test_the_study_overrides_each_choice(junk):
-    found = roles(blend(*junk, questions={"protect": ["Q5", "survey*"], "ignore": ["q1?"]}))
-    assert found[["Q5", "surveyMode", "q10", "q11", "q1"]].tolist() == [*["question"] * 2, *["ignored"] * 2, "question"]
-    mended = {"Q8": {"nonprobability": {"recode": {"0": [1], "1": [2]}}}}
-    assert roles(blend(*junk, prepare=mended))["Q8"] == "question"
+    found = roles(blend(*junk, questions={"protect": ["V5", "survey*"], "ignore": ["q1?"]}))
+    assert found[["V5", "surveyMode", "q10", "q11", "q1"]].tolist() == [
+        *["question"] * 2,
+        *["ignored"] * 2,
+        "question",
+    ]
+    mended = {"V8": {"nonprobability": {"recode": {"0": [1], "1": [2]}}}}
+    assert roles(blend(*junk, prepare=mended))["V8"] == "question"
     with pytest.raises(InputError, match="which is no column"):
         blend(*junk, questions={"ignore": ["Q55"]})
 
@@ -100,15 +104,23 @@ def test_groups_that_one_sample_skipped_are_marked_and_not_steered(by):
     for seed, frame in enumerate((probability, opt_in)):
         generator = np.random.default_rng(seed)
         frame["age"] = frame["age_group"].str[:2].astype(int) + generator.integers(0, 15, len(frame))
-        frame["skipped"] = {"age_group": frame["age"] < 50, "age": frame["age"] < 45, "q1": frame["q1"] == "a"}[by]
-        frame["pain"] = np.where(generator.random(len(frame)) < np.where(frame["skipped"], 0.2, 0.6), "yes", "no")
+        frame["skipped"] = {
+            "age_group": frame["age"] < 50,
+            "age": frame["age"] < 45,
+            "q1": frame["q1"] == "a",
+        }[by]
+        frame["pain"] = np.where(
+            generator.random(len(frame)) < np.where(frame["skipped"], 0.2, 0.6), "yes", "no"
+        )
     probability.loc[probability["skipped"], "pain"] = None
     skipped = opt_in.pop("skipped").to_numpy()
     result = blend(probability.drop(columns="skipped"), opt_in, ["pain"], 20, estimates={"by": ["age_group"]})
     assert set(result.tables["skipped_groups"]["by"]) == {by}
     assert roles(result)["pain"] == "partly asked"
     weights = result.weights["weight"].to_numpy()[1000:]
-    assert np.average(opt_in["pain"][skipped] == "yes", weights=weights[skipped]) == pytest.approx(0.2, abs=0.03)
+    assert np.average(opt_in["pain"][skipped] == "yes", weights=weights[skipped]) == pytest.approx(
+        0.2, abs=0.03
+    )
     whole = result.estimates.query("level == 'yes' and by.isna()").iloc[0]
     assert (whole["sample"], whole["bias"]) == ("nonprobability", "allowed for")
     assert whole["estimate"] == pytest.approx((opt_in["pain"] == "yes").mean(), abs=0.03)
@@ -118,7 +130,9 @@ def test_item_nonresponse_and_split_ballots_are_no_skips(samples):
     probability, opt_in = (frame.copy() for frame in samples)
     generator = np.random.default_rng(4)
     probability["q1"] = probability["q1"].mask(generator.random(SIZES[0]) < 0.7)
-    probability["q2"] = probability["q2"].mask(generator.random(SIZES[0]) < np.where(probability["sex"] == "f", 0.5, 0.1))
+    probability["q2"] = probability["q2"].mask(
+        generator.random(SIZES[0]) < np.where(probability["sex"] == "f", 0.5, 0.1)
+    )
     for frame in (probability, opt_in):
         frame["q4"] = frame["q4"].mask(frame["age_group"] == "65+")
     assert blend(probability, opt_in).tables["skipped_groups"].empty

@@ -60,6 +60,7 @@ class OutcomeModels(Stage[Settings]):
         "feature_ranking",
         "outcomes",
         "outcome_levels",
+        "column_roles",
     )
 
     def compute(self, tables: Tables) -> Outputs:
@@ -68,7 +69,10 @@ class OutcomeModels(Stage[Settings]):
         folds, within_fold = np.divmod(uniform * FOLDS, 1)
         training = opt_in.places[within_fold[opt_in.rows] * len(opt_in) < MAX_TRAINING_ROWS]
         modeller = OutcomeModeller(*covariate_matrix(covariates), folds.astype(np.int64), training)
-        outcomes = [variable for variable in variables(tables, "outcome") if variable.in_nonprobability]
+        # A recode is protected through its question, and declaring one should not move the weights.
+        roles = tables["column_roles"]
+        recodes = set(roles["variable"][roles["role"] == "recode"])
+        outcomes = [v for v in variables(tables, "outcome") if v.in_nonprobability and v.name not in recodes]
         rows = []
         predictions: dict[str, Floats] = {}
         shared = 0

@@ -134,7 +134,11 @@ class Judge:
 
         overall = effective_size(balanced) / effective_size(reference)
         left = np.abs(answers.means(balanced, count)[0] - means)[:, 0] - np.abs(shifts)
-        limits = found.unseen_trust, self._pair_trust(vendor, reference, balanced), self._steerable(reference, left)
+        limits = (
+            found.unseen_trust,
+            self._pair_trust(vendor, reference, balanced),
+            self._steerable(reference, left),
+        )
         trust = np.full(count + len(own), min(limits))
         densities, unevenness, cells = np.full(len(trust), overall), 0.0, []
         for item in self._groupings:
@@ -170,7 +174,11 @@ class Judge:
     def _steerable(self, reference: Floats, left: Floats) -> float:
         """The most share at which steering can still make up for the gaps that balancing `left`."""
         means, _, sizes = self._whole(reference, 0)
-        spreads = np.where(self._answers.is_mean[self._own], self._answers.scales[self._own] ** 2, means * (1 - means) + 0.002)
+        spreads = np.where(
+            self._answers.is_mean[self._own],
+            self._answers.scales[self._own] ** 2,
+            means * (1 - means) + 0.002,
+        )
         errors = np.sqrt(spreads / np.clip(sizes, 1, MAX_STEERED_SIZE))
         return float(np.min(MAX_STEERED * errors / np.maximum(left[self._own], 1e-12)))
 

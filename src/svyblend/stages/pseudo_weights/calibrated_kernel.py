@@ -123,7 +123,9 @@ class CalibratedKernel(PseudoWeightStage[CalibratedKernelSettings]):
                 even = factors * (population / factors.sum())
                 start = ((1 - EVEN_SHARE) * kernel.weights + EVEN_SHARE * even) * vendor.standing
                 slack = slack_rows * (population / effective_size(start, factors))
-                pseudo[vendor.rows] = calibrate(vendor.design, start, targets, slack=slack, tolerance=TOLERANCE)
+                pseudo[vendor.rows] = calibrate(
+                    vendor.design, start, targets, slack=slack, tolerance=TOLERANCE
+                )
                 uncovered &= kernel.uncovered | ~vendor.reached
                 bandwidths.append(kernel.bandwidth)
             pseudo *= mix * (weights.raked @ represented / (pseudo @ mix))

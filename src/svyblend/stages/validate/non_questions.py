@@ -52,7 +52,11 @@ def by_type(raw: pd.Series) -> str | None:
     ]
     if dated and all(dated):
         return "It holds dates or times."
-    return None if all(isinstance(value, str | Real | Decimal | np.bool_) for value in seen) else "It holds no plain answers."
+    return (
+        None
+        if all(isinstance(value, str | Real | Decimal | np.bool_) for value in seen)
+        else "It holds no plain answers."
+    )
 
 
 def by_values(column: Column) -> str | None:
