@@ -100,7 +100,7 @@ def test_small_areas_are_listed(blend):
 
 def test_a_study_without_outcomes_or_targets(blend):
     text = words(page(blend("kw-main", outcomes={}, estimates={}, rake={})))
-    assert "No outcome was asked in both samples" in text and "not adjusted to population totals" in text
+    assert "shared questions" in text and "not adjusted to population totals" in text
 
 
 def test_long_tables_show_the_worst_and_say_so(auto):

@@ -49,7 +49,8 @@ def opt_in_only_sentences(tables: Tables) -> Iterator[str]:
     left_out = alone.get("bias", LEFT_OUT) == np.full(len(alone), LEFT_OUT)
     if len(names := alone.loc[~left_out, "outcome"].unique()):
         yield (
-            f"The estimates of {series(names)} rest on the opt-in sample alone. It was balanced on the shared questions, and the "
+            f"The estimates of {series(names)} rest on the opt-in sample alone. It was balanced on the "
+            "shared questions, and the "
             f"intervals allow for a bias of {fixed(tables['protection']['bias_sd'].max())} standard deviations, "
             "which is what those show when each is left out in turn."
         )

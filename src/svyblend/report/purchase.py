@@ -42,7 +42,8 @@ def purchase_sentences(tables: Tables, probability: int, opt_in: int) -> Iterato
     else:
         yield f"{cases} narrowed the whole population's margins of error by {percent(1 - ratio, 0)},"
         yield f"on average over {questions}."
-        yield f"That is worth about {count(float(f'{probability / ratio**2 - probability:.2g}'))} more probability cases."
+        worth = float(f"{probability / ratio**2 - probability:.2g}")
+        yield f"That is worth about {count(worth)} more probability cases."
     yield from _group_sentences(tables)
     yield from _bias_sentences(tables, questions)
 
