@@ -32,7 +32,7 @@ def simulation_report(
         _accuracy(tables["summary"], colours),
         _published(tables, source),
         *(_bias_reduction(setting, whole, tables["median_reductions"], colours) for setting in framed),
-        _estimates(whole, colours),
+        _waves(tables["waves"]) if "waves" in tables else _estimates(whole, colours),
         _coverage(tables["summary"]),
         _weights(tables["summary"]),
         _failures(tables["failures"]),
@@ -61,7 +61,7 @@ def _measure(title: str, name: str, show: Callable[[Any], str] = fixed, style: s
 
 
 def _scoped(wide: pd.DataFrame, title: str, name: str, show: Callable[[Any], str]) -> Iterator[Column]:
-    for scope in ("population", "groups", "undeclared"):
+    for scope in ("population", "groups", "undeclared", "changes"):
         if (key := f"{scope} {name}".removeprefix("population ")) in wide:
             yield (
                 _measure(title, key, show, "key") if key == name else _measure(f"{title}, {scope}", key, show)
@@ -98,6 +98,21 @@ def _verdict(tables: Tables) -> Verdict:
         [sentence],
         cautions,
         [(fixed(row["mse_ratio"]), f"MSE ratio of {row['method']}") for row in ranked[:5]],
+    )
+
+
+def _waves(waves: pd.DataFrame) -> Section:
+    columns = [
+        *_RUN,
+        column("Wave", "wave"),
+        text("Scope", "scope"),
+        _measure("Ratio", "mse_ratio", fixed, "key"),
+        _measure("Coverage", "coverage", percent),
+        column("Margin", "margin", percent),
+    ]
+    lead = "The margin is the intervals' mean half-width, on the scale of a share of 50%."
+    return Section(
+        "Wave by wave", lead, [listing(waves[waves["method"] != PROBABILITY], columns, most=MAX_ROWS)]
     )
 
 

@@ -16,7 +16,7 @@ from svyblend.study.schema import read_toml
 
 SHIPPED = Path(__file__).with_name("designs")
 # Under `extends` these are overridden key by key, and every other section as a whole.
-_MERGED = ("simulation", "population", "probability")
+_MERGED = ("simulation", "population", "probability", "series")
 
 DesignLike = Design | Mapping[str, Any] | str | PathLike[str]
 
@@ -117,12 +117,17 @@ def _merged(base: Any, own: Any) -> Any:
     return {**base, **own} if isinstance(base, Mapping) and isinstance(own, Mapping) else own
 
 
+def _with_defaults(setting: Mapping[str, Any], keys: Mapping[str, Any]) -> dict[str, Any]:
+    own = ({"series": {}} if keys.get("series") else {}) | dict(setting)
+    return own | {
+        name: _merged(keys.get(name), own[name]) for name in ("probability", "series") if name in own
+    }
+
+
 def _validated(keys: dict[str, Any], file: str) -> Design:
     if isinstance(settings := keys.get("settings"), Mapping):
         keys["settings"] = {
-            name: {**setting, "probability": _merged(keys.get("probability"), setting["probability"])}
-            if isinstance(setting, Mapping) and "probability" in setting
-            else setting
+            name: _with_defaults(setting, keys) if isinstance(setting, Mapping) else setting
             for name, setting in settings.items()
         }
     try:
@@ -137,6 +142,8 @@ def _disagreements(design: Design, known_methods: list[str]) -> Iterator[tuple[s
             yield "The probability sample alone is always run.", "Leave it out of the methods."
         elif (preset := method.method or name) not in PRESETS:
             yield f"There is no method {preset!r}.", suggest(preset, known_methods)
+        if method.tracker and not all(setting.series for setting in design.settings.values()):
+            yield f"methods.{name}.tracker needs waves to learn from.", "Add [series] with its waves."
         if method.areas and len(design.estimates.by) != 1:
             yield f"methods.{name}.areas needs to know the areas.", "Name one variable in [estimates] by."
         for hidden in design.undeclared.keys() & (method.covariates or design.covariates).keys():

@@ -12,9 +12,11 @@ from svyblend.parallel.workers import Workers
 from svyblend.simulation.design import DesignLike, load_design
 from svyblend.simulation.population import Population, build_population, collecting
 from svyblend.simulation.scenario import Scenario
+from svyblend.simulation.series import SeriesScenario
+from svyblend.simulation.series_trial import SeriesTrial
 from svyblend.simulation.settings import Design
 from svyblend.simulation.summary import Trials
-from svyblend.simulation.trial import Record, Trial, run_trials
+from svyblend.simulation.trial import Record, Trial
 from svyblend.study.schema import Study
 
 TRIALS_A_CHUNK = 5
@@ -48,7 +50,8 @@ class Simulation:
         problems: dict[Problem, None] = {}
         for name in design.settings:
             with collecting(problems):
-                self.scenarios[name] = Scenario(design, name, self.population)
+                kind = SeriesScenario if design.settings[name].series else Scenario
+                self.scenarios[name] = kind(design, name, self.population)
         raise_problems(problems)
 
     @property
@@ -68,7 +71,10 @@ class Simulation:
 
     def trial(self, setting: str, trial: int) -> Trial:
         """One trial, to look at a method's tables or its time in each stage."""
-        return Trial(self.scenarios[setting], trial)
+        scenario = self.scenarios[setting]
+        return (
+            SeriesTrial(scenario, trial) if isinstance(scenario, SeriesScenario) else Trial(scenario, trial)
+        )
 
     def run(self, trials: Iterable[int] | None = None, *, workers: int | Workers | None = None) -> Trials:
         """These trials of every setting and method, or all of the design's, in memory."""
@@ -113,4 +119,8 @@ def _prepare(simulation: Simulation) -> Simulation:
 
 
 def _work(simulation: Simulation, chunk: Chunk) -> list[Record]:
-    return list(run_trials(simulation.scenarios[chunk.setting], chunk.trials))
+    return [
+        record
+        for number, methods in chunk.trials
+        for record in map(simulation.trial(chunk.setting, number).record, methods)
+    ]

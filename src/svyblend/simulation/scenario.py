@@ -149,6 +149,8 @@ class Scenario:
             "estimates": {"by": design.estimates.by, "quantiles": []},
             "variance": method.variance | ({"replicates": replicates} if counted else {}),
         } | method.model_dump(include={"select", "pseudo_weights", "composite"})
+        if method.tracker:
+            keys["tracker"] = {}
         if method.areas:
             keys |= {"reference": {}, "areas": {"by": design.estimates.by}}
         if PROBABILITY in (label, method.areas):

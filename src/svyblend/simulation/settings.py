@@ -11,7 +11,7 @@ from svyblend.simulation.formula import checked
 from svyblend.study.data import Declaration, Missing
 from svyblend.study.stages import MAX_REPLICATES, Share
 
-MAX_TRIALS = 100_000
+MAX_TRIALS, MAX_WAVES = 100_000, 200
 
 Formula = Annotated[
     str,
@@ -142,6 +142,45 @@ class OptInSample(Selection):
     """Each respondent's chance to answer every yes/no outcome at random."""
 
 
+Wave = Annotated[int, Field(ge=1, le=MAX_WAVES)]
+
+
+class Event(Settings):
+    wave: Wave
+    """The first wave that it holds in."""
+    outcome: str
+    """A number's mean moves, or the share of another outcome's last level."""
+    size: float
+    """How far."""
+
+
+class Series(Settings):
+    waves: Wave
+    """How many waves each trial has."""
+    scored: list[Wave] = []
+    """The waves whose estimates are scored. The default is all."""
+    moves: NonNegativeFloat = 0.0
+    """Each true value takes a random step a wave. This is its standard deviation for a share of a half."""
+    drift: NonNegativeFloat = 0.0
+    """The same for each outcome's opt-in bias, in the outcome's standard deviations."""
+    returning: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The part of the probability sample that answers again in the next wave."""
+    swap: Wave | None = None
+    """From this wave on the vendors' random slopes are drawn anew, and no method is told."""
+    jump: Event | None = None
+    """One outcome's opt-in bias jumps, by `size` standard deviations."""
+    rise: Event | None = None
+    """One outcome's true value jumps, by `size` in its own units."""
+    opt_in_only: list[Wave] = []
+    """The waves in which a tracker gets no probability sample."""
+
+    @model_validator(mode="after")
+    def _scored_in_order(self) -> Self:
+        if self.scored != sorted(set(self.scored)) or max(self.scored, default=0) > self.waves:
+            raise ValueError("scored must list some of the waves, in order.")
+        return self
+
+
 class Setting(OptInSample):
     vendors: dict[str, OptInSample] = {}
     """Several opt-in samples, each with its own size, selection and frame."""
@@ -149,6 +188,8 @@ class Setting(OptInSample):
     """New columns for this setting alone."""
     probability: ProbabilityDesign | None = None
     """Keys that override `[probability]` in this setting."""
+    series: Series | None = None
+    """The same for `[series]`."""
 
     @model_validator(mode="after")
     def _has_sizes(self) -> Self:
@@ -174,6 +215,8 @@ class Method(Settings):
     """In place of `[covariates]`."""
     by_vendor: bool = True
     """Whether `auto` is told each row's vendor."""
+    tracker: bool = False
+    """In a series, whether each wave learns from the earlier ones."""
     areas: Literal["both", "probability"] | None = None
     """Estimate the groups with the area model, fitted to these samples and poststratified to the population."""
     rake: dict[str, Any] = {}
@@ -207,6 +250,8 @@ class Design(Settings):
     population: PopulationSection = PopulationSection()
     probability: ProbabilityDesign
     """How the probability sample is drawn; at least its size."""
+    series: Series | None = None
+    """Makes each trial a series of waves."""
     settings: dict[str, Setting] = Field(min_length=1)
     """The ways to draw the opt-in sample, such as `[settings.clean]` with `size = 800`."""
     covariates: dict[str, Declaration] = Field(min_length=1)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from svyblend.core.tables import PROBABILITY
 from svyblend.methods.arrays import Floats
-from svyblend.simulation.estimands import KEY, VALUES
+from svyblend.simulation.estimands import VALUES
 from svyblend.simulation.measures import Errors
 from svyblend.simulation.settings import Design
 from svyblend.simulation.trial import Record
@@ -58,7 +58,7 @@ class Trials:
         """Every estimate of every trial, beside its true value."""
         parts = []
         for (setting, method), runs in self.runs.groupby(RUN, sort=False):
-            truth = self.truths[setting][[*KEY, "scope", "truth"]]
+            truth = self.truths[setting].drop(columns=["known_bias", "unit"])
             part = truth.iloc[np.tile(np.arange(len(truth)), len(runs))].reset_index(drop=True)
             part[VALUES] = self.values[setting, method].reshape(-1, len(VALUES))
             parts.append(
@@ -70,7 +70,7 @@ class Trials:
 
     def summary(self) -> dict[str, pd.DataFrame]:
         """The tables by name. A column that ends in `_mc` is the Monte Carlo error of the one before it."""
-        overall, estimands = [], []
+        overall, estimands, waves = [], [], []
         for setting, method, errors in self._errors():
             truth, estimates = self.truths[setting], pd.DataFrame(self.values[setting, method][:, :, 0])
             spread = estimates.quantile(list(_QUANTILES.values())).set_axis(list(_QUANTILES)).T
@@ -82,11 +82,14 @@ class Trials:
                 chosen = (truth["scope"] == scope).to_numpy()
                 pooled = {name: float(value) for name, value in errors.pooled(chosen).items()}
                 overall.append({"setting": setting, "method": method, "scope": scope, **pooled})
+            if "wave" in truth:
+                led = {"setting": setting, "method": method}
+                waves += [led | row for row in _by_wave(truth, errors, self.values[setting, method])]
         tables = {
             "summary": pd.DataFrame(overall).merge(self._diagnostics(), on=RUN),
             "estimands": pd.concat(estimands, ignore_index=True),
             "failures": self._failures(),
-        }
+        } | ({"waves": pd.DataFrame(waves)} if waves else {})
         averages = _averages(tables["summary"])
         return tables | {
             "averages": averages,
@@ -124,6 +127,17 @@ def _led_by(table: pd.DataFrame, **first: object) -> pd.DataFrame:
     return table.assign(**first)[[*first, *table.columns]]
 
 
+def _by_wave(truth: pd.DataFrame, errors: Errors, values: Floats) -> Iterator[dict]:
+    """`margin` is the intervals' mean half-width, on the scale of a share of a half."""
+    margins = pd.DataFrame((values[..., 3] - values[..., 2]) / 2).mean().to_numpy() / errors.unit
+    for (wave, scope), rows in truth.groupby(["wave", "scope"], sort=False).indices.items():
+        pooled = errors.pooled(np.isin(np.arange(len(truth)), rows))
+        names = [name + end for name in ("bias", "mse_ratio", "coverage") for end in ("", "_mc")]
+        yield {"wave": wave, "scope": scope, "margin": margins[rows].mean()} | {
+            name: float(pooled[name]) for name in names
+        }
+
+
 def _averages(summary: pd.DataFrame) -> pd.DataFrame:
     """Over the settings, whose trials are independent. Biases lose their signs, as in Kern's Table 4."""
     keys = [summary["method"], summary["scope"]]
@@ -138,6 +152,7 @@ def _averages(summary: pd.DataFrame) -> pd.DataFrame:
 def _questionnaire(estimands: pd.DataFrame) -> pd.DataFrame:
     """Means and extremes over every answer, declared or not. A group's coverage is its mean over the answers."""
     rows = []
+    estimands = estimands[~estimands["scope"].str.endswith("changes")]
     for (setting, method), own in estimands.replace(np.inf, np.nan).groupby(RUN, sort=False):
         whole, groups = own[own["by"].isna()], own[own["by"].notna()]
         by_group = groups.groupby(["by", "group"])[["mse_ratio", "coverage"]].mean()

@@ -2,7 +2,7 @@
 
 import time
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from svyblend.errors import SvyblendError
 from svyblend.parallel.workers import Workers
 from svyblend.recipe import build_recipe, run_stages
 from svyblend.simulation.estimands import aligned
-from svyblend.simulation.scenario import Scenario
+from svyblend.simulation.scenario import Samples, Scenario
+from svyblend.study.schema import Study
 
 Record = dict[str, Any]
 """One method's result in one trial. `values` holds the `VALUES` of each estimand, flattened."""
@@ -24,28 +25,42 @@ _SERIAL = Workers(1)
 
 
 class Trial:
-    def __init__(self, scenario: Scenario, number: int) -> None:
+    def __init__(self, scenario: Scenario, number: int, samples: Samples | None = None) -> None:
         self.scenario, self.number = scenario, number
-        self.samples = scenario.draw(number)
+        self.samples = samples or scenario.draw(number)
         self.seconds: dict[str, float] = {}
         """The last method's CPU time in each stage. A shared stage counts for every method that uses it."""
         self._done: list[tuple[tuple, Outputs, float]] = []
         self._views: dict[tuple, Outputs] = {}
 
     def tables(self, method: str) -> Outputs:
-        """Every table of one method. The undeclared outcomes are estimated, but get no outcome model."""
-        design, samples = self.scenario.design, self.samples
-        study = self.scenario.study(method, samples.seed, self.number)
-        validate, *stages = build_recipe(study.model_copy(update={"outcomes": design.scored}))
+        """Every table of one method."""
+        study = self.scenario.study(method, self.samples.seed, self.number)
+        unasked = self.scenario.unasked(method, self.number)
+        return self.run(study, {}, unasked, skip=["diagnose"] if method == PROBABILITY else [])
+
+    def run(
+        self,
+        study: Study,
+        history: Tables,
+        unasked: tuple[tuple[str, ...], tuple[str, ...]] = ((), ()),
+        *,
+        skip: Collection[str] = (),
+        until: str | None = None,
+    ) -> Outputs:
+        """The undeclared outcomes are estimated, but get no outcome model. `skip` and `until` name stages."""
+        validate, *stages = build_recipe(study.model_copy(update={"outcomes": self.scenario.design.scored}))
         estimating = [stage for stage in stages if stage.name in ("estimate", "areas")]
         self.seconds = {}
-        tables = self._files(self.scenario.unasked(method, self.number))
+        tables = {**self._files(unasked), **history}
         tables |= {"raw_reference": self.scenario.people} if study.reference else {}
         validated = self._run(validate, tables)
         tables |= validated | self._declared(validated, tuple(study.outcomes))
         for stage in stages:
-            if stage not in estimating and (method != PROBABILITY or stage.name != "diagnose"):
+            if stage not in estimating and stage.name not in skip:
                 tables |= self._run(stage, tables)
+            if stage.name == until:
+                return tables
         tables |= validated
         for stage in estimating:
             tables |= self._run(stage, tables)
@@ -54,23 +69,21 @@ class Trial:
     def record(self, method: str) -> Record:
         record: Record = {"setting": self.scenario.name, "method": method, "trial": self.number}
         try:
-            tables = self.tables(method)
+            record |= self.measure(method)
         except MemoryError:
             raise
         except Exception as error:
             record |= _cause(error)
-        else:
-            record |= _diagnostics(tables) if "balance" in tables and "pseudo_weights" in tables else {}
-            # An area model's rows come last, and so stand in place of the weights' own.
-            estimates = pd.concat(
-                [tables[name] for name in ("estimates", "area_estimates") if name in tables]
-            )
-            if self.scenario.design.simulation.outcomes_in == "in-turn" and method != PROBABILITY:
-                estimates = estimates[
-                    estimates["outcome"].isin(self.scenario.unasked(method, self.number)[0])
-                ]
-            record["values"] = aligned(estimates, self.scenario.keys).ravel()
         return record | {"seconds": sum(self.seconds.values())}
+
+    def measure(self, method: str) -> Record:
+        tables = self.tables(method)
+        record = _diagnostics(tables) if "balance" in tables and "pseudo_weights" in tables else {}
+        # An area model's rows come last, and so stand in place of the weights' own.
+        estimates = pd.concat([tables[name] for name in ("estimates", "area_estimates") if name in tables])
+        if self.scenario.design.simulation.outcomes_in == "in-turn" and method != PROBABILITY:
+            estimates = estimates[estimates["outcome"].isin(self.scenario.unasked(method, self.number)[0])]
+        return record | {"values": aligned(estimates, self.scenario.keys).ravel()}
 
     def _run(self, stage: Stage, tables: Tables) -> Outputs:
         """A stage is pure, so equal settings on the very same tables need no second run."""
@@ -102,12 +115,6 @@ class Trial:
                 "raw_nonprobability": self.samples.nonprobability.drop(columns=list(unasked[1])),
             }
         return dict(self._views[unasked])
-
-
-def run_trials(scenario: Scenario, wanted: Sequence[tuple[int, Sequence[str]]]) -> Iterator[Record]:
-    """A record for each of these trials and its methods."""
-    for number, methods in wanted:
-        yield from map(Trial(scenario, number).record, methods)
 
 
 def _diagnostics(tables: Tables) -> Record:

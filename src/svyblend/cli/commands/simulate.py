@@ -31,7 +31,8 @@ def simulate(
         str,
         typer.Argument(
             metavar="DESIGN",
-            help="A design file, or one of kern, kern-both, kern-steps, mulrow, nhis, nhis-clustered, nhis-vendors.",
+            help="A design file, or one of kern, kern-both, kern-steps, mulrow, nhis, nhis-clustered, nhis-vendors, "
+            "realistic, tracker.",
         ),
     ],
     population: Annotated[
@@ -162,6 +163,7 @@ def _print_summary(outcome: "Outcome") -> None:
         "mse_ratio": ("MSE ratio", fixed),
         "groups mse_ratio": ("Groups", fixed),
         "undeclared mse_ratio": ("Undeclared", fixed),
+        "changes mse_ratio": ("Changes", fixed),
         "coverage": ("Coverage", percent),
     }
     shown = {name: how for name, how in shown.items() if name in wide and wide[name].notna().any()}
