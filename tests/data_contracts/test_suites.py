@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import svyblend
+from svyblend.core.tables.rules import require_invariants
 from svyblend.data_contracts.inspection import Inspection
 from svyblend.demo.survey import make_demo
 from svyblend.errors import CheckError
@@ -86,3 +87,10 @@ def test_thresholds_are_judged_and_a_measure_that_cannot_be_computed_fails(resul
 def test_a_measure_without_a_stopping_level_fails_too_if_it_cannot_be_computed(result):
     measures = pd.DataFrame({"measure": ["departure"], "subject": "smoker", "value": np.nan})
     assert judge("estimate_quality", measures, result.study.checks)[0]["status"] == "failed"
+
+
+@pytest.mark.parametrize("dtype", ["str", object, "category"])
+def test_how_pandas_holds_the_ids_is_no_fault(result, dtype):
+    weights = result.tables["weights"]
+    pieces = pd.concat([weights[:50], weights[50:]]).astype({"id": dtype, "source": dtype})
+    require_invariants(["weights"], result.tables | {"weights": pieces})

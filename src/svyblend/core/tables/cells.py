@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from svyblend.core.tables import PROBABILITY, definition
+from svyblend.core.tables import PROBABILITY, ROW_KEY, definition
 
 MAX_ROWS_AS_TUPLES = 1000
+MIN_COLUMNS_AS_MATRIX, MAX_CELLS_AS_MATRIX = 20, 2_000_000
 
 
 class Cells:
@@ -54,7 +55,16 @@ class Cells:
 
     @cached_property
     def _stored(self) -> dict[str, Any]:
-        return {name: series.values for name, series in self.frame.items()}
+        """A Series costs more than judging a short column, so a run of replicates is taken as one matrix."""
+        frame, first = self.frame, len(ROW_KEY)
+        wide = len(self.names) >= MIN_COLUMNS_AS_MATRIX and frame.size <= MAX_CELLS_AS_MATRIX
+        if wide and all(dtype == np.float64 for dtype in frame.dtypes.tolist()[first:]):
+            columns = [
+                *(frame.iloc[:, place].values for place in range(first)),
+                *frame.iloc[:, first:].to_numpy().T,
+            ]
+            return dict(zip(self.names, columns, strict=True))
+        return {name: series.values for name, series in frame.items()}
 
     def null(self, column: str) -> np.ndarray:
         stored = self.stored(column)
@@ -105,7 +115,8 @@ class Cells:
         """Which rows are of the probability sample."""
         source = self.stored("source")
         if hasattr(source, "codes"):
-            return np.append(_objects(source.categories.values) == PROBABILITY, False)[source.codes]
+            places = np.flatnonzero(_objects(source.categories.values) == PROBABILITY)
+            return source.codes == (int(places[0]) if len(places) else -2)
         return np.asarray(source == PROBABILITY)
 
 

@@ -4,11 +4,13 @@ The flow hands them to Great Expectations; the Python call compares them itself.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from math import inf, nan
+from functools import cache
+from math import inf, isnan, nan
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from svyblend.core.tables import PROBABILITY, ROW_KEY, definition
 from svyblend.core.tables.cells import MAX_ROWS_AS_TUPLES, Cells
@@ -107,21 +109,29 @@ def _value_rules(table: str, cells: Cells, columns: Mapping[str, Column]) -> Ite
     missing: list[Observation] = []
     ends: dict[tuple[float, float], list[Observation]] = {}
     for name, column in columns.items():
+        is_numeric = cells.stored(name).dtype.kind in "fiu" and len(cells) > 0
+        least, greatest, nulls = _summary(cells[name]) if is_numeric else (nan, nan, None)
         if not column.nullable:
-            missing.append((name, np.count_nonzero(cells.null(name))))
+            missing.append((name, np.count_nonzero(cells.null(name)) if nulls is None else nulls))
         if column.values:
             unknown = len(cells.distinct_among(name) - {*column.values, None})
             yield Rule(table, "levels", f"be one of {', '.join(column.values)}", [(name, unknown)])
-        elif cells.stored(name).dtype.kind in "fiu" and len(cells):
-            least, greatest = float(np.fmin.reduce(cells[name])), float(np.fmax.reduce(cells[name]))
-            if least <= greatest:
-                ends.setdefault((column.low, column.high), []).extend([(name, least), (name, greatest)])
+        if least <= greatest:
+            ends.setdefault((column.low, column.high), []).extend([(name, least), (name, greatest)])
     yield Rule(table, "not_missing", "not be missing", missing)
     for (low, high), observed in ends.items():
         if (low, high) != (-inf, inf):
             yield Rule(table, "range", _range_promise(low, high), observed, low, high)
 
 
+def _summary(values: np.ndarray) -> tuple[float, float, int]:
+    """The least and greatest number, and the count of NaN. One NaN makes `min` NaN, which spares most a pass."""
+    if not isnan(least := float(values.min())):
+        return least, float(values.max()), 0
+    return float(np.fmin.reduce(values)), float(np.fmax.reduce(values)), np.count_nonzero(np.isnan(values))
+
+
+@cache
 def _range_promise(low: float, high: float) -> str:
     limits = ["finite"] if LARGEST in (-low, high) else []
     if low > -LARGEST:
@@ -164,7 +174,10 @@ def _aligned(cells: Cells, whose: str) -> bool:
         rows = slice(None) if whose == "all" else slice(count) if whose == PROBABILITY else slice(count, None)
     if not np.array_equal(cells.probability, respondents.probability[rows]):
         return False
-    return bool(np.all(cells.stored("id") == respondents.stored("id")[rows]))
+    ids, theirs = (
+        pa.table([each.stored("id")], ["id"])[0].cast(pa.large_string()) for each in (cells, respondents)
+    )
+    return ids.equals(theirs[rows] if isinstance(rows, slice) else theirs.take(rows))
 
 
 def _unique(cells: Cells, key: tuple[str, ...]) -> bool:

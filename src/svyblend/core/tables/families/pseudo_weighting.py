@@ -42,8 +42,8 @@ def _cover_the_selected(cells: Cells) -> bool:
 
 
 def vendor_columns(cells: Cells) -> list[str]:
-    vendors = cells.table("respondents").counts("vendor").keys() - {(None,)}
-    return [f"vendor_{number + 1}" for number in range(len(vendors) or 1)]
+    vendors = cells.table("respondents").frame["vendor"].nunique()
+    return [f"vendor_{number + 1}" for number in range(vendors or 1)]
 
 
 TABLES = (
