@@ -220,7 +220,7 @@ def test_two_files_go_through_init_check_run_and_export(command, keys, tmp_path)
     assert (tmp_path / "study.toml").read_text() == draft
     command("check", "study.toml").wait(0)
     command("run", "study.toml").wait(0)
-    assert len(command("export", "latest", "out.sav", "--json").wait(0).json["files"]) == 4
+    assert len(command("export", "latest", "out.sav", "--json").wait(0).json["files"]) == 5
     assert stat.S_IMODE((tmp_path / "out.sav").stat().st_mode) == 0o600
     in_memory = svyblend.weight(None, None, tmp_path / "study.toml")
     assert read(tmp_path / "out.sav")["weight"].tolist() == in_memory.weights["weight"].tolist()
