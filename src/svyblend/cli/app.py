@@ -1,5 +1,7 @@
 """The command. Its modules import heavy libraries inside their functions, so that it starts quickly."""
 
+import gc
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -66,6 +68,12 @@ register(simulate)
 
 
 def main() -> None:
+    """The command's own process, so it may tune what a library must leave alone."""
+    # Imports make a million lasting objects, and searching them for garbage costs a fifth of a short run.
+    gc.set_threshold(300_000, 3, 3)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Redirected on Windows, it cannot hold every character.
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="svyblend")
     except SystemExit as ending:
@@ -74,3 +82,5 @@ def main() -> None:
             sys.stdout.flush()
             os._exit(int(ending.code or 0))
         raise
+    finally:
+        gc.freeze()  # Or Python would search them all once more as it exits.
