@@ -12,6 +12,9 @@ from svyblend.warehouse.runs.history import Question
 from svyblend.warehouse.runs.inputs import drop_copies
 from svyblend.warehouse.runs.manifest import StageRecord
 
+MAX_SMALL_CELLS = 250_000
+"""A table of this size stays in memory, where it takes little room and need not be read again."""
+
 
 def do_stage(job: Job, stage: Stage) -> None:
     manifest = job.manifest
@@ -47,13 +50,14 @@ def do_stage(job: Job, stage: Stage) -> None:
 def _do_chunks(
     job: Job, stage: ChunkedStage, question: Question, record: StageRecord, chunks: list[str]
 ) -> None:
-    """Each chunk is stored as it comes, and is not kept in memory."""
+    """Each chunk is stored as it comes, and only a small one is kept in memory."""
 
     def store(chunk: str, made: Outputs) -> None:
         record.tables |= job.warehouse.write(stage.name, made)
         record.chunks[chunk] = list(made)
         job.inspection.note_chunk(made, job.tables)
         job.save(record)
+        job.tables.kept |= {name: frame for name, frame in made.items() if frame.size <= MAX_SMALL_CELLS}
         made.clear()
 
     def missing() -> list[str]:
@@ -80,9 +84,9 @@ def _do_chunks(
 
 
 def _forget_spent_tables(job: Job, done: Stage) -> None:
-    """Respondents' records that no later stage reads leave memory. The warehouse still has them."""
+    """Large tables of records that no later stage reads leave memory. The warehouse still has them."""
     kept = job.tables.kept
     wanted = {name for stage in job.stages[job.stages.index(done) + 1 :] for name in stage.input_names(kept)}
     for name in kept.keys() - wanted:
-        if (known := definition(name)) and known.holds_records:
+        if (known := definition(name)) and known.holds_records and kept[name].size > MAX_SMALL_CELLS:
             del kept[name]

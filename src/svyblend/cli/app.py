@@ -69,8 +69,6 @@ register(simulate)
 
 def main() -> None:
     """The command's own process, so it may tune what a library must leave alone."""
-    # Imports make a million lasting objects, and searching them for garbage costs a fifth of a short run.
-    gc.set_threshold(300_000, 3, 3)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Redirected on Windows, it cannot hold every character.
             stream.reconfigure(errors="backslashreplace")
@@ -83,4 +81,4 @@ def main() -> None:
             os._exit(int(ending.code or 0))
         raise
     finally:
-        gc.freeze()  # Or Python would search them all once more as it exits.
+        gc.freeze()  # Searching a million objects for garbage as Python exits would take a second.

@@ -1,5 +1,6 @@
 """A line for each stage as it ends, and on a terminal a spinner for the one under way."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -19,7 +20,12 @@ def because(details: list[str]) -> str:
 
 @contextmanager
 def showing_progress() -> Iterator[Callable[["StageRecord"], None]]:
+    """Until the first stage the command only imports, which makes no garbage, so the collector rests."""
+
     def show(stage: "StageRecord") -> None:
+        if not gc.isenabled():
+            gc.freeze()
+            gc.enable()
         if not stage.finished:
             chunks = f": {len(stage.chunks)} of {stage.planned_chunks} chunks" if stage.planned_chunks else ""
             status.update(plain(f"{stage.name}{chunks}"))
@@ -30,4 +36,8 @@ def showing_progress() -> Iterator[Callable[["StageRecord"], None]]:
         messages.print(line, soft_wrap=True)
 
     with messages.status("Starting", refresh_per_second=5) as status:
-        yield show
+        gc.disable()
+        try:
+            yield show
+        finally:
+            gc.enable()
