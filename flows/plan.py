@@ -57,6 +57,10 @@ def preflight_problems(study: Study, validated: Tables) -> Iterator[Problem]:
             stage.preflight(validated)
         except SvyblendError as error:
             yield from error.problems
+    if study.tables is not None:
+        from svyblend.tabulation.book import table_problems
+
+        yield from table_problems(study, validated)
 
 
 def _forecasts(study: Study, history: History, force_from: str | None, tables: Outputs) -> Iterator[Forecast]:

@@ -39,6 +39,14 @@ def _write_outputs(job: Job, tables: PublicTables, folder: Path) -> None:
     for name, frame in csv_outputs(tables).items():
         write_csv(frame, folder / name)
     write_atomically(folder / "report.html", render_run_report(job.study, tables, _provenance(job.manifest)))
+    if job.study.tables is not None:
+        from svyblend.tabulation.book import make_book
+        from svyblend.tabulation.page import write_page
+        from svyblend.tabulation.workbook import write_workbook
+
+        book = make_book(job.study, tables.private, job.study.tables)
+        write_workbook(book, folder / "tables.xlsx")
+        write_page(book, folder / "tables.html")
 
 
 def _provenance(manifest: Manifest) -> dict[str, Any]:

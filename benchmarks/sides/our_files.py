@@ -10,8 +10,9 @@ import pyreadstat
 from benchmarks.sides.our_calls import weighing
 from benchmarks.sides.reading import samples
 from benchmarks.sides.timer import Job
-from svyblend.export.write import export_estimates, export_respondents
+from svyblend.export.write import export_respondents
 from svyblend.readers.read import read_file
+from svyblend.tabulation.estimates_workbook import export_estimates
 
 WRITERS: dict[str, Callable[[pd.DataFrame, Path], object]] = {
     "csv": partial(pd.DataFrame.to_csv, index=False),

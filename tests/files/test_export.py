@@ -13,7 +13,8 @@ from files.survey_files import samples, study
 import svyblend
 from svyblend.errors import InputError
 from svyblend.export import write
-from svyblend.export.write import export_estimates, export_respondents
+from svyblend.export.write import export_respondents
+from svyblend.tabulation.estimates_workbook import export_estimates
 
 pytestmark = pytest.mark.filterwarnings("ignore::svyblend.errors.ThresholdWarning")
 AWKWARD = ["<b>x</b>", "=1+1", 'a"; b', "\\ Zürich `$x'"]

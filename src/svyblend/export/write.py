@@ -12,7 +12,6 @@ from svyblend.disclosure.identifiers import identifying
 from svyblend.disclosure.public import PublicTables
 from svyblend.errors import InputError, Problem, SvyblendError, raise_problems, suggest
 from svyblend.export.capacity import holdable_labels, holdable_values
-from svyblend.export.crosstabs import write_crosstabs
 from svyblend.export.declarations import DECLARATIONS
 from svyblend.export.destination import all_or_none
 from svyblend.export.fields import Field, with_distinct_names
@@ -96,15 +95,6 @@ def export_respondents(
         if in_full:
             write_rows(folder / paths[-1].name, ("variable", "code", "label"), in_full)
     return Exported(paths, left_out, list(dict.fromkeys(name for name, _, _ in in_full)))
-
-
-def export_estimates(study: Study, tables: Tables, path: Path, *, overwrite: bool = False) -> Exported:
-    _ending(path, [".xlsx"])
-    if not study.outcomes:
-        raise InputError(Problem("no-estimates", "The run has no estimates.", "Declare some [outcomes]."))
-    with all_or_none([path], overwrite=overwrite, inputs=study_files(study).values()) as folder:
-        write_crosstabs(folder / path.name, study, PublicTables(study, tables))
-    return Exported([path], {})
 
 
 def write_file(

@@ -1,7 +1,8 @@
 """The study: every setting of a run."""
 
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -36,6 +37,7 @@ from svyblend.study.stages import (
     VarianceSettings,
 )
 from svyblend.study.statement import DisclosureSettings
+from svyblend.study.tables import BookSettings
 from svyblend.study.thresholds import CheckSettings
 from svyblend.study.tracker import TrackerSettings
 
@@ -98,6 +100,8 @@ class Study(Settings):
     composite: CompositeSettings = Field(default_factory=dict)
     tracker: TrackerSettings | None = None
     estimates: EstimateSettings = EstimateSettings()
+    tables: BookSettings | None = None
+    """With this section, even an empty one, a run also writes `tables.xlsx` and `tables.html`."""
     areas: AreaSection | None = None
     variance: VarianceSettings = VarianceSettings()
     checks: CheckSettings = CheckSettings()
@@ -124,6 +128,15 @@ class Study(Settings):
     def _sections_agree(self) -> Self:
         raise_problems(self._disagreements())
         return self
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _in_our_words(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
+        """Last, so that it encloses the others however the study is built."""
+        try:
+            return validate(given)
+        except ValidationError as error:
+            raise InputError(*explain(error, cls, "study")) from None
 
     def _disagreements(self) -> Iterator[Problem]:
         if self.areas and not self.outcomes:
@@ -224,12 +237,17 @@ StudyLike = Study | Mapping[str, Any] | str | PathLike[str]
 def load_study(source: StudyLike) -> Study:
     """A study from a file, a dict or itself. A file's paths are made absolute from its folder."""
     if isinstance(source, Study):
-        return source
-    if isinstance(source, Mapping):
-        return _validated(source, "study")
+        # `model_copy` and `model_construct` check nothing.
+        checked = Study.model_validate(source.model_dump(warnings=False))
+        return source if checked == source else checked
+    if not isinstance(source, str | PathLike):
+        return Study.model_validate(source)
     path = Path(source)
     keys = with_paths(read_toml(path), lambda name, file: path.absolute().parent / Path(file).expanduser())
-    return _validated(keys, path.name)
+    try:
+        return Study.model_validate(keys)
+    except InputError as error:
+        raise InputError(*(replace(problem, file=path.name) for problem in error.problems)) from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -244,10 +262,3 @@ def read_toml(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         message, hint = f"It is not valid TOML: {error}.", "Put text in quotes, and paths in single quotes."
     raise InputError(Problem("study-unreadable", message, hint, file=str(path)))
-
-
-def _validated(keys: Mapping[str, Any], file: str) -> Study:
-    try:
-        return Study.model_validate(keys)
-    except ValidationError as error:
-        raise InputError(*explain(error, Study, file)) from None

@@ -126,6 +126,17 @@ def plan_book(
     return columns, contents
 
 
+def table_problems(study: Study, validated: Tables) -> Sequence[Problem]:
+    """What would stop the study's own tables, known before any weighting."""
+    try:
+        plan_book(
+            Questionnaire(validated, validate_settings(study)), load_settings(None, study), lambda *_: set()
+        )
+    except InputError as error:
+        return error.problems
+    return ()
+
+
 def make_book(
     study: Study,
     tables: Tables,

@@ -30,7 +30,9 @@ class Head:
     """The columns of one family are tested against each other. The total's is 0."""
     letter: str = ""
     variables: tuple[str, ...] = ()
-    """The columns that define the group, if the family's groups share nobody."""
+    """Those that define the group, if it is a level of theirs."""
+    exclusive: bool = True
+    """Whether the family's groups share nobody."""
 
 
 def families(heads: Sequence[Head]) -> list[slice]:
@@ -99,11 +101,13 @@ class Columns:
     def _entry(self, entry: str | BannerGroups) -> tuple[list[Question], list[Head]]:
         if isinstance(entry, BannerGroups):
             members = each_or_all_problems(self._questionnaire.where, entry.columns.values())
-            groupings = [
-                Question(entry.title, own - np.int8(1), (label,))
-                for label, own in zip(entry.columns, members, strict=True)
-            ]
-            return groupings, [Head(label, entry.title) for label in entry.columns]
+            exclusive = np.sum(members, axis=0).max() <= 1
+            heads = [Head(label, entry.title, exclusive=exclusive) for label in entry.columns]
+            if exclusive:
+                places = np.where(np.any(members, axis=0), np.argmax(members, axis=0), -1)
+                return [Question(entry.title, places, tuple(entry.columns))], heads
+            pairs = zip(entry.columns, members, strict=True)
+            return [Question(entry.title, own - np.int8(1), (label,)) for label, own in pairs], heads
         names = [entry] if name_key(entry) in self._questionnaire.names else entry.split(":")
         *outer, inner = parts = each_or_all_problems(self._variable, names)
         if np.prod([float(len(part.levels)) for part in parts]) > 10 * MAX_COLUMNS:

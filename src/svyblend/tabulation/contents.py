@@ -11,6 +11,7 @@ from svyblend.errors import InputError, Problem, suggest
 from svyblend.readers.cells import name_key
 from svyblend.stages.questionnaire import Questionnaire, each_or_all_problems
 from svyblend.stages.validate import non_questions
+from svyblend.stages.validate.questions import design_columns
 from svyblend.stages.validate.variables import Column
 from svyblend.study.tables import BookSettings, TableSettings
 from svyblend.tabulation.topics import Topic, Topics
@@ -18,7 +19,6 @@ from svyblend.tabulation.topics import Topic, Topics
 MAX_ANSWERS = 100
 """A column with more gets no table unless it is asked for."""
 _AS_IT_IS = TableSettings()
-_DESIGN_KEYS = ("id", "weight", "strata", "psu", "vendor", "replicate_weights")
 
 
 class Contents:
@@ -112,12 +112,9 @@ class Contents:
 
     def _by_its_file(self, name: str) -> str | None:
         files, coding = self._questionnaire.files, self._questionnaire.coding(name)
-        keys = (getattr(file.settings, key, None) for file in files for key in _DESIGN_KEYS)
-        design = [
-            *ROW_KEY,
-            *(each for key in keys if key for each in (key if isinstance(key, list) else [key])),
-        ]
-        if any(fnmatchcase(name_key(name), name_key(pattern)) for pattern in design):
+        if any(
+            fnmatchcase(name_key(name), name_key(pattern)) for pattern in (*ROW_KEY, *design_columns(files))
+        ):
             return "It is a column of the design."
         for column in coding.columns:
             values = (

@@ -36,6 +36,13 @@ class Cells:
     unreliable: Flags
     withheld: Flags
 
+    def decimals_of(self, figure: str, row: int, column: int) -> int:
+        """An error has one more than its estimate, and a share's interval at least one, so that its ends differ."""
+        decimals = int(self.decimals[row, column])
+        if figure in ("lower", "upper") and self.is_share[row, column]:
+            return max(decimals, 1)
+        return decimals + (figure == "se")
+
 
 @dataclass(frozen=True, eq=False)
 class BaseSizes:

@@ -6,7 +6,7 @@ from svyblend.core.stage import Tables
 from svyblend.disclosure.public import PublicTables
 from svyblend.errors import InputError, Problem
 from svyblend.export.plain import refuse_large_sheet, workbook, write_sheet
-from svyblend.export.write import write_file
+from svyblend.export.write import Exported, write_file
 from svyblend.study.schema import Study
 from svyblend.study.tables import BookSettings, TableSettings
 from svyblend.tabulation.book import make_book
@@ -27,10 +27,11 @@ _LISTS = {
 }
 
 
-def export_estimates(study: Study, tables: Tables, path: Path, *, overwrite: bool = False) -> Path:
+def export_estimates(study: Study, tables: Tables, path: Path, *, overwrite: bool = False) -> Exported:
     if not study.outcomes:
         raise InputError(Problem("no-estimates", "The run has no estimates.", "Declare some [outcomes]."))
-    return write_file(study, path, {".xlsx": lambda draft: _write(study, tables, draft)}, overwrite)
+    write_file(study, path, {".xlsx": lambda draft: _write(study, tables, draft)}, overwrite)
+    return Exported([path], {})
 
 
 def _write(study: Study, tables: Tables, path: Path) -> None:

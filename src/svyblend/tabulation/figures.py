@@ -162,7 +162,7 @@ class Figures:
                 values = means.values[rows[0], tested]
                 ratio, freedom, chance = inference.wald_test(values[1:] - values[0])
                 test = TableTest(span, "Wald", ratio, len(tested) - 1, freedom, chance)
-            elif self._columns.heads[span.start].variables:
+            elif self._columns.heads[span.start].exclusive:
                 test = TableTest(span, "Rao-Scott", *rao_scott(means.totals[np.ix_(rows, tested)], inference))
             else:
                 continue

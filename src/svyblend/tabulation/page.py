@@ -15,8 +15,8 @@ from svyblend.tabulation.sheets import WITHHELD, column_width
 if TYPE_CHECKING:
     from svyblend.tabulation.book import Book
 
-PANEL_WIDTH = 118
-"""The characters that a panel's columns may take."""
+PANEL_WIDTH, MAX_STRETCH = 116, 1.4
+"""The characters that a panel's columns may take, and how far they widen to fill it."""
 
 
 def write_page(book: "Book", path: Path) -> None:
@@ -44,7 +44,7 @@ def notebook_table(table: Crosstab) -> str:
 
 
 def _text(cells: Cells, figure: str, row: int, column: int) -> str:
-    value, decimals = float(cells.figures[figure][row, column]), int(cells.decimals[row, column])
+    value, decimals = float(cells.figures[figure][row, column]), cells.decimals_of(figure, row, column)
     if math.isnan(value):
         return WITHHELD * bool(cells.withheld[row, column])
     if not cells.is_share[row, column]:
@@ -69,7 +69,7 @@ def _bases(table: Crosstab, columns: list[int]) -> list[tuple[str, list[tuple[st
         return []
     return [
         (
-            f"{label} base{', least of the rows' * sizes.varies_by_row}",
+            f"{label} base{' (smallest)' * sizes.varies_by_row}",
             [
                 (WITHHELD if math.isnan(values[place]) else count(values[place]), sizes.small[place])
                 for place in columns
@@ -85,10 +85,13 @@ def _panel(table: Crosstab, columns: list[int]) -> dict[str, Any]:
         families(heads),
         {table.heads[test.columns.start].family: test.p for test in table.table_tests},
     )
+    widths = [column_width(head.label) for head in heads]
+    stretch = min(PANEL_WIDTH / max(sum(widths[1:]), 1), MAX_STRETCH) if table.sizes else 1.15
     chances = [tests.get(heads[span.start].family) for span in spans]
     return {
         "heads": heads,
-        "widths": [column_width(head.label) for head in heads],
+        "labels": [head.label.replace("/", "/\u200b") for head in heads],  # A line may break after a slash.
+        "widths": [widths[0], *(stretch * width for width in widths[1:])],
         "edges": {span.start for span in spans},
         "families": [(heads[span.start].title, span.stop - span.start) for span in spans],
         "rows": [

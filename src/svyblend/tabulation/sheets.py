@@ -1,6 +1,7 @@
 """Writing a styled sheet from top to bottom, and breaking it into printed pages between its tables."""
 
 import math
+import re
 import textwrap
 from typing import Any
 
@@ -10,7 +11,7 @@ from svyblend.export.plain import MAX_EXCEL_CHARACTERS
 from svyblend.tabulation.crosstab import Cells
 
 LABEL_WIDTH = 50
-PRINT_SCALE, PAGE_WIDTH, PAGE_HEIGHT = 70, 180, 690
+PRINT_SCALE, PAGE_WIDTH, PAGE_HEIGHT = 66, 170, 730
 """At that scale a landscape page of A4 or Letter holds so many characters across, and points down."""
 LINE_HEIGHT, MAX_HEIGHT, MAX_BREAKS = 13, 409, 1023
 WITHHELD = "×"
@@ -55,7 +56,7 @@ def text_height(text: str, width: float) -> float:
 
 def column_width(label: str) -> int:
     """Wide enough for a heading's longest word, and for the whole in about five lines."""
-    return min(max(10, *(len(word) + 1 for word in label.split() or [""]), len(label) // 4), 18)
+    return min(max(10, *(len(word) + 2 for word in re.split(r"[\s/-]", label)), len(label) // 4), 18)
 
 
 class Styles:
@@ -63,12 +64,15 @@ class Styles:
 
     def __init__(self, file: xlsxwriter.Workbook) -> None:
         self.file = file
+        # Columns are measured in the first format's font, and every system has one of this size.
+        file.formats[0].set_font_name("Arial")
+        file.formats[0].set_font_size(10)
         self._made: dict[tuple[str, ...], Any] = {}
 
     def __call__(self, *looks: str) -> Any:
         """A look that has no entry in `_LOOKS` is a number format."""
         if looks not in self._made:
-            keys = {"font_name": "Calibri", "font_size": 10, "font_color": _INK, "valign": "vcenter"}
+            keys = {"font_name": "Arial", "font_size": 10, "font_color": _INK, "valign": "vcenter"}
             for look in looks:
                 keys |= _LOOKS.get(look, {"num_format": look})
             self._made[looks] = self.file.add_format(keys)
@@ -142,7 +146,7 @@ class Sheet:
             self.text(column, WITHHELD * bool(cells.withheld[row, place]), *looks, "centre", "muted")
             return
         flagged = figure == "estimate" and bool(cells.unreliable[row, place])
-        decimals, mark = int(cells.decimals[row, place]) + (figure == "se"), '"*"' if flagged else "_*"
+        decimals, mark = cells.decimals_of(figure, row, place), '"*"' if flagged else "_*"
         digits = f"0.{'0' * decimals}".rstrip(".")
         if not cells.is_share[row, place]:
             shape = f"_*#,##{digits}{mark}"

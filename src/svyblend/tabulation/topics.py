@@ -83,7 +83,7 @@ class Topics:
         if not settings.grid:
             return [replace(topics[0], name=name, title=title)]
         items = [
-            replace(topic, name=column, title=f"{title}: {label}", grid=(name, title, label))
+            replace(topic, name=column, title=_joined(title, label), grid=(name, title, label))
             for topic, column, label in zip(topics, columns, labels, strict=True)
         ]
         return [*_summaries(name, title, items, labels), *items]
@@ -172,7 +172,11 @@ class Topics:
             "".join(own[0] for own in takewhile(lambda own: len(set(own)) == 1, zip(*texts, strict=False))),
         )
         labels = [text[len(stem) :].strip(" -–:") or text for text in texts]
-        return settings.wording or stem.strip(" -–:") or name, labels
+        return settings.wording or (stem.strip(" -–:") if len(stem.split()) > 1 else name), labels
+
+
+def _joined(title: str, part: str) -> str:
+    return f"{title}{':' * title[-1].isalnum()} {part}"
 
 
 def _indicator(name: str, holds: Flags, answered: Flags) -> Question:
@@ -276,7 +280,7 @@ def _summaries(name: str, title: str, items: Sequence[Topic], labels: Sequence[s
             notes = items[0].notes if first.kind == "mean" else ()
             yield Topic(
                 name,
-                f"{title}: {first.label}",
+                _joined(title, first.label),
                 rows,
                 [row.question for row in rows],
                 "summary",

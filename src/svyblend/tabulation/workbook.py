@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from svyblend.tabulation.book import Book
 
 _LEGEND = "* Too unreliable to publish.  × Withheld.  See Notes."
-_TOPLINE = {"estimate": "Total", "lower": "Interval from", "upper": "to", "se": "Standard error"}
+_TOPLINE = {"estimate": "Total", "lower": "Lower bound", "upper": "Upper bound", "se": "Standard error"}
 
 
 def write_workbook(book: "Book", path: Path) -> None:
@@ -66,7 +66,7 @@ def _write_contents(sheet: Sheet, book: "Book", places: Mapping[str, Mapping[int
 def _write_topline(sheet: Sheet, book: "Book", has_errors: bool) -> dict[int, int]:
     tables, titles = book.topline(), _TOPLINE if has_errors else {"estimate": "Total"}
     width = max(len(titles), *(len(table.heads) for _, table in tables if not table.sizes), 0)
-    sheet.start([LABEL_WIDTH + 14, *[12] * width], f"{book.title}: topline", book.subtitle)
+    sheet.start([LABEL_WIDTH + 14, *[13] * width], f"{book.title}: topline", book.subtitle)
     sheet.freeze(0)
     places = {}
     for number, table in tables:
@@ -83,7 +83,7 @@ def _write_topline(sheet: Sheet, book: "Book", has_errors: bool) -> dict[int, in
             else:
                 for column in range(len(heads)):
                     sheet.figure(column + 1, table.cells, "estimate", row, column, *look)
-        _write_bases(sheet, table, 1, set())
+        _write_bases(sheet, table, 1, set(), len(titles) - 1)
         _write_foot(sheet, table)
     sheet.fit_width()
     return places
@@ -93,7 +93,7 @@ def write_banner(sheet: Sheet, book: "Book", figure: str) -> dict[int, int]:
     """Each table's number, with its first row."""
     heads = book.tables[0].heads
     widths, edges = [column_width(head.label) for head in heads], {span.start for span in families(heads)}
-    sheet.start([LABEL_WIDTH, *widths], sheet.name, _LEGEND)
+    sheet.start([LABEL_WIDTH, *widths], f"{book.title}: {sheet.name.lower()}", _LEGEND)
     _write_heads(sheet, heads, widths)
     sheet.freeze(2)
     places = {}
@@ -150,7 +150,7 @@ def _write_heads(sheet: Sheet, heads: Sequence[Head], widths: Sequence[int]) -> 
 
 def _write_title(sheet: Sheet, number: int, table: Crosstab, heads: Sequence[str]) -> None:
     title = f"{number}. {table.title}"
-    heights = [text_height(head, 11) for head in heads]
+    heights = [text_height(head, 13) for head in heads]
     sheet.new_row(max(text_height(title, 0.92 * sheet.widths[0]), *heights) + 6)
     sheet.text(0, title, "band", "bold", "wrap")
     for column, head in enumerate(heads, 1):
@@ -167,20 +167,20 @@ def _write_label(sheet: Sheet, label: str, kind: str, *look: str) -> tuple[str, 
     return look
 
 
-def _write_bases(sheet: Sheet, table: Crosstab, columns: int, edges: set[int]) -> None:
+def _write_bases(sheet: Sheet, table: Crosstab, columns: int, edges: set[int], blanks: int = 0) -> None:
     if sizes := table.sizes:
         for label, values, look in (
             ("Unweighted", sizes.counts, ("rule",)),
             ("Effective", sizes.effective, ()),
         ):
             sheet.new_row()
-            sheet.text(
-                0, f"{label} base{', least of the rows' * sizes.varies_by_row}", "base", "indent", *look
-            )
+            sheet.text(0, f"{label} base{' (smallest)' * sizes.varies_by_row}", "base", "indent", *look)
             for column in range(columns):
                 sheet.base(
                     column + 1, values[column], bool(sizes.small[column]), *look, *_edge(column, edges)
                 )
+            for column in range(columns, columns + blanks):
+                sheet.text(column + 1, "", *look)
 
 
 def _write_foot(sheet: Sheet, table: Crosstab) -> None:

@@ -33,12 +33,14 @@ def export(
 ) -> None:
     """Write the respondents' data with weights, and lines for R, Stata and svy."""
     found = find_stored(run, runs, releases)
-    from svyblend.export.write import PROTECTION, export_estimates, export_respondents
+    from svyblend.export.write import PROTECTION, export_respondents
     from svyblend.study.schema import load_study
 
     study = load_study(found.study)
     with permissions(shared), found.tables() as tables:
         if estimates:
+            from svyblend.tabulation.estimates_workbook import export_estimates
+
             written = export_estimates(study, tables, file, overwrite=force)
         else:
             written = export_respondents(

@@ -18,6 +18,7 @@ from svyblend.readers.cells import name_key, natural_order
 from svyblend.stages.validate import non_questions
 from svyblend.stages.validate.frames import frame_of
 from svyblend.stages.validate.routing import Routing, recodes
+from svyblend.stages.validate.sample import Sample
 from svyblend.stages.validate.undeclared import inferred
 from svyblend.stages.validate.variables import Column, Variables
 
@@ -107,7 +108,7 @@ class Questions:
             return "ignored", "The study lists it under [questions] ignore.", None
         column, named = self._outcomes.get(name), _matches(name, self._settings.protect)
         if column is None:
-            if name in ROW_KEY or (not named and _matches(name, self._design_columns)):
+            if name in ROW_KEY or (not named and _matches(name, design_columns(self._variables.samples))):
                 return "not a question", "It is a column of the design.", None
             if not named and name_key(name) in self._repeated:
                 return "incomparable", "A file has several columns of this name.", None
@@ -192,13 +193,6 @@ class Questions:
         return {key for each in counts for key, count in each.items() if count > 1}
 
     @cached_property
-    def _design_columns(self) -> list[str]:
-        found = (
-            getattr(sample.settings, key, None) for sample in self._variables.samples for key in _DESIGN_KEYS
-        )
-        return [name for each in found if each for name in (each if isinstance(each, list) else [each])]
-
-    @cached_property
     def _alike(self) -> list[np.ndarray]:
         """Some of each sample's rows, of the kinds that the opt-in sample has."""
         count, size = (len(sample) for sample in self._variables.samples)
@@ -222,6 +216,12 @@ def _opt_in_remainder(whole: Column, compared: Column) -> Column:
     blank = np.nan if whole.kind == "numeric" else -1
     parts = [np.full_like(whole.parts[0], blank), np.where(compared.missing(1), whole.parts[1], blank)]
     return replace(whole, name=whole.name + REMAINDER, parts=parts)
+
+
+def design_columns(samples: Sequence[Sample]) -> list[str]:
+    """Their names and patterns, as the study gives them."""
+    found = (getattr(sample.settings, key, None) for sample in samples for key in _DESIGN_KEYS)
+    return [name for each in found if each for name in (each if isinstance(each, list) else [each])]
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
