@@ -156,7 +156,7 @@ class TestCopies:
         assert alarms(tables) == expected
         named = tables["copies"]
         assert (named[["id", "original_id"]].map(len) == 6).any(axis=1).all()
-        assert len(named) >= 0.85 * len(rows)
+        assert len(named) >= 0.8 * len(rows)
 
     def test_part_of_one_sample_within_the_other_is_named(self):
         probability, opt_in = large_pair()

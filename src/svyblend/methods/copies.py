@@ -29,10 +29,10 @@ def copied_patterns(columns: Sequence[Ints], patterns: Ints, examples: Ints) -> 
     for block in np.array_split(np.arange(len(columns)), min(BLOCKS, len(columns))):
         own = [columns[place][examples] for place in block]
         cells = collapse(own, len(examples))[0]
-        agreeing = np.bincount(cells, repeats + 1)[cells] - repeats
+        agreeing = np.maximum(np.bincount(cells, repeats + 1)[cells] - 1, 1)
         # Break-offs agree on every question that they never reached.
         answered = sum(codes >= 0 for codes in own) / len(own)
-        log_chance += answered * np.log(agreeing / (rows - repeats))
+        log_chance += answered * np.log(agreeing / rows)
     mean = rows * np.exp(INDEPENDENT * log_chance)
     mean *= max(1, np.quantile((repeats - 1) / mean, 0.9))
     suspects = np.flatnonzero(repeats > 3 * mean)
