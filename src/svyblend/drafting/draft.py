@@ -1,321 +1,273 @@
-"""A commented study file, drafted from two data files."""
+"""A commented study file, drafted from the data files."""
 
-import os
-from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
-from typing import Any
 
-import tomlkit
-
-from svyblend.core.tables import NONPROBABILITY, PROBABILITY, ROW_KEY
-from svyblend.drafting import guess
-from svyblend.drafting.guess import Profile
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY
+from svyblend.drafting.demographics import demographics
+from svyblend.drafting.design import Design, guess_design, likely_weights
+from svyblend.drafting.entry import Entry
+from svyblend.drafting.fieldwork import find_fieldwork, suggested_rules
+from svyblend.drafting.matching import rename_lines, synonyms
+from svyblend.drafting.no_answers import NoAnswers
+from svyblend.drafting.population import Reference, Targets, impute_if_needed
+from svyblend.drafting.profile import Profile
+from svyblend.drafting.questionnaire import declare, entries_of, try_out
+from svyblend.drafting.toml_lines import comment, header, line, relative, some
 from svyblend.errors import InputError, Problem, raise_problems
-from svyblend.readers.cells import cell_text, match_key, name_key, number_in
+from svyblend.readers.cells import name_key
 from svyblend.readers.codebook import codebook_tables
 from svyblend.readers.read import read_file
-from svyblend.stages.validate.coding import NO_ANSWER
 from svyblend.stages.validate.findings import Findings
-from svyblend.stages.validate.sample import Sample
-from svyblend.stages.validate.variables import Column, Variables
-from svyblend.study.data import (
-    NonprobabilityColumns,
-    Preparation,
-    ProbabilityColumns,
-    SampleColumns,
-    TargetSettings,
-    ValidateSettings,
-)
+from svyblend.stages.validate.sample import DEFAULT_ID, Sample
+from svyblend.study.data import SampleColumns
+from svyblend.study.inputs import label_files
 
-MAX_LEVELS, MAX_OUTCOMES, MAX_EMPTY, FEWEST_DEMOGRAPHICS = 60, 100, 0.3, 3
+MAX_EMPTY = 0.3
+MIN_DEMOGRAPHICS, MAX_PLAIN_COVARIATES = 3, 12
+MAX_GROUPS = 12
 
 
-@dataclass
-class Entry:
-    """One variable of the draft."""
-
-    name: str
-    profiles: list[Profile]
-    declaration: Any = "nominal"
-    missing: list[Any] = field(default_factory=list)
-    outlying: list[int] = field(default_factory=list)
-    note: str = ""
-    left_out: str = ""
-    empty_share: float = 0.0
-    own_levels: list[list[str]] = field(default_factory=list)
-    must_recode: bool = False
+@dataclass(eq=False)
+class DraftFile:
+    path: Path
+    sample: Sample
+    columns: list[Profile]
+    design: Design
 
 
-def draft_study(probability: Path, nonprobability: Path, folder: Path, targets: Path | None = None) -> str:
-    """`folder` is where the study will lie."""
-    paths = {PROBABILITY: probability, NONPROBABILITY: nonprobability}
-    samples = _read(paths)
-    profiles = [[Profile(sample, place) for place in range(len(sample.names))] for sample in samples]
-    lines = [
-        "# A draft: check each guess, then run `svyblend check` on this file.",
-        "",
-        "[study]",
-        _line("name", folder.resolve().name or "study"),
-        _line("seed", 1),
-        _line("method", "auto"),
-    ]
-    design: set[str] = set()
-    for sample, own, other in zip(samples, profiles, profiles[::-1], strict=True):
-        codes = [_value(code) for code in guess.file_wide_missing(own)]
-        rename, sample.settings = sample.settings.rename, SampleColumns(missing=codes)
-        lines += ["", f"[{sample.source}]", _line("file", _relative(paths[sample.source], folder))]
-        lines += _design_lines(sample.source, own, design)
-        lines += [_line("missing", codes, "codes that the file labels as no answer")] if codes else []
-        lines += _rename_lines(own, other, rename) if sample.source == NONPROBABILITY else []
-    entries = _entries(samples, profiles, design)
-    covariates, outcomes = _roles(entries)
-    lines += [
-        "",
-        "# Asked in both samples, and used to make the opt-in sample resemble the probability sample.",
-    ]
-    lines += ['# A kind is "nominal", "numeric" or { ordinal = ["Low", "High"] }.', "[covariates]"]
-    lines += map(_entry_line, covariates)
-    lines += [
-        "",
-        "# What to estimate; asked in one sample or both.",
-        "[outcomes]",
-        *map(_entry_line, outcomes),
-    ]
-    for entry in covariates + outcomes:
-        lines += _prepare_lines(entry)
-    groups = [entry.name for entry in covariates if not entry.left_out and entry.declaration != "numeric"][:2]
-    if targets:
-        lines += ["", "[rake]", _line("targets", _relative(targets, folder))]
-    else:
-        lines += ["", "# Without targets the base weights are final.", "# [rake]"]
-        lines += ["# " + _line("targets", "margins.csv", "with the columns variable, level and total")]
-    lines += ["", "[estimates]", _line("by", groups), "", "[variance]", _line("replicates", 200), ""]
-    return "\n".join(lines)
+def draft_study(
+    paths: Sequence[Path],
+    folder: Path,
+    targets: Path | None = None,
+    reference: Path | None = None,
+    opt_in: bool | None = None,
+) -> str:
+    """`folder` is where the study will lie. The first file is the probability sample, unless `opt_in`.
+
+    By default a file alone is a probability sample if it has a weight.
+    """
+    files = _open(paths, opt_in)
+    nonresponse = _nonresponse_lines(files[0])
+    samples = [file.sample for file in files]
+    design = {name_key(each.name) for file in files for each in file.design.columns}
+    entries = entries_of([each for file in files for each in file.columns], design)
+    questions = [entry for entry in entries if not entry.left_out]
+    no_answers = NoAnswers(questions)
+    no_answers.declare(samples)
+    declare(questions)
+    for entry in questions:
+        if not entry.left_out:
+            try_out(entry, samples)
+
+    lines = ["# A draft: check each guess, then run `svyblend check` on this file.", "", "[study]"]
+    lines += [line("name", folder.resolve().name or "study"), line("seed", 1), line("method", "auto")]
+    for source in (PROBABILITY, NONPROBABILITY):
+        if own := [file for file in files if file.sample.source == source]:
+            lines += _sample_lines(own, files[0], folder)
+    lines += nonresponse
+    for name, keys in suggested_rules(files[-1].columns):
+        lines += ["", *(f"# {text}" for text in (header("screen", name), *starmap(line, keys.items())))]
+    if no_answers.guessed:
+        text = f"EDIT: {some(no_answers.guessed, 12)} have no labels, but lie off the scale of several questions."
+        lines += ["", comment(text), "# Where they do, they are listed as missing under [prepare]."]
+    variance = ["", "[variance]", line("replicates", 200), *files[0].design.variance_lines, ""]
+    return "\n".join(
+        lines
+        + _variable_lines(entries, samples, folder, targets, reference and Reference(reference))
+        + variance
+    )
 
 
-def _read(paths: dict[str, Path]) -> list[Sample]:
-    samples: list[Sample] = []
-    problems: list[Problem] = []
-    for source, path in paths.items():
+def _open(paths: Sequence[Path], opt_in: bool | None) -> list[DraftFile]:
+    tables, problems = [], list[Problem]()
+    for path in paths:
         try:
             frame, book = read_file(path)
+            tables.append({"raw_file": frame} | codebook_tables({"file": book}))
+            if not len(frame):
+                problems.append(
+                    Problem(
+                        "no-rows", "It has no respondents.", "Check that this is the right file.", path.name
+                    )
+                )
         except InputError as error:
             problems += error.problems
-            continue
-        tables = {f"raw_{source}": frame} | codebook_tables({source: book})
-        samples.append(Sample(source, tables, SampleColumns(), findings := Findings()))
-        if len(samples) == 2 and (rename := _synonyms(*samples)):
-            samples[1] = Sample(source, tables, SampleColumns(rename=rename), findings)
-        problems += [replace(each, file=path.name) for each in findings.problems if each.code == "no-rows"]
     raise_problems(problems)
-    samples[1].findings = samples[0].findings
-    return samples
+    findings, files = Findings(), list[DraftFile]()
+    first = Sample(PROBABILITY, tables[0], SampleColumns(), findings, "file")
+    if opt_in is None:
+        opt_in = len(paths) == 1 and not likely_weights(_columns(first))
+    for index, (path, own, label) in enumerate(zip(paths, tables, _labels(paths, opt_in), strict=True)):
+        source = NONPROBABILITY if opt_in or index else PROBABILITY
+        sample = Sample(source, own, SampleColumns(), findings, "file", label)
+        if rename := synonyms(first, sample):
+            sample = Sample(source, own, SampleColumns(rename=rename), findings, "file", label)
+        files.append(DraftFile(path, sample, columns := _columns(sample), guess_design(columns, source)))
+    return files
 
 
-def _synonyms(first: Sample, second: Sample) -> dict[str, str]:
-    """Sex and gender, where each file has just one of them."""
-    theirs, own = (
-        [name for name in each.names if name_key(name) in ("sex", "gender")] for each in (first, second)
-    )
-    return {own[0]: theirs[0]} if len(own) == len(theirs) == 1 and second.find(theirs[0]) is None else {}
+def _columns(sample: Sample) -> list[Profile]:
+    return [Profile(sample, place) for place in range(len(sample.names) - sample.is_numbered)]
 
 
-def _design_lines(source: str, profiles: list[Profile], design: set[str]) -> list[str]:
-    """The guessed columns join `design`, so that they become no variables."""
-    stem = guess.replicate_stem(profiles)
-    replicates = [each for each in profiles if stem and each.name.rstrip("0123456789") == stem != each.name]
-    design |= {name_key(each.name) for each in replicates}
-    rest = [each for each in profiles if each not in replicates]
-    found = {"id": guess.likely_ids(rest)}
-    if source == PROBABILITY:
-        found["weight"] = guess.likely_weights(rest)
-        found["strata"] = [each for each in rest if each.says(guess.STRATUM)]
-        found["psu"] = [each for each in rest if each.says(guess.PSU)]
-    else:
-        found["vendor"] = [each for each in rest if each.says(guess.VENDOR)]
-    lines = []
-    for key, candidates in found.items():
-        design |= {name_key(each.name) for each in candidates[: 1 if key == "id" else None]}
-        if candidates:
-            others = f"or {_some([each.name for each in candidates[1:]])}" if candidates[1:] else ""
-            lines.append(
-                _line(key, candidates[0].name, "; ".join(filter(None, [candidates[0].label, others])))
-            )
-        elif key in ("id", "weight"):
-            lines.append(_line(key, key, f"EDIT: no column looks like the {key}"))
-    if stem and source == PROBABILITY:
-        lines.append(
-            "# " + _line("replicate_weights", f"{stem}*", "needs [variance] scale, in place of replicates")
-        )
+def _labels(paths: Sequence[Path], opt_in: bool) -> list[str | None]:
+    """The study's name for each of several opt-in files."""
+    several = paths[not opt_in :]
+    if len(several) < 2:
+        return [None] * len(paths)
+    try:
+        return [*[None] * (not opt_in), *label_files(several)]
+    except ValueError:
+        raise InputError(
+            Problem("file-repeated", "Two opt-in files have one name.", "List each once.")
+        ) from None
+
+
+def _nonresponse_lines(file: DraftFile) -> list[str]:
+    """If the file holds everyone drawn, only its respondents are looked at from here on."""
+    design = {each.name for each in file.design.columns}
+    if file.sample.source != PROBABILITY or not (found := find_fieldwork(file.columns, design)):
+        return []
+    file.design.columns += [each for each in file.columns if each.name == found.keys["disposition"]]
+    file.sample.keep(found.responded)
+    file.columns = _columns(file.sample)
+    return [
+        "",
+        "[nonresponse]",
+        *(line(key, value, found.notes.get(key, "")) for key, value in found.keys.items()),
+    ]
+
+
+def _sample_lines(files: Sequence[DraftFile], first: DraftFile, folder: Path) -> list[str]:
+    source, paths = files[0].sample.source, [relative(file.path, folder) for file in files]
+    if len(files) == 1:
+        return [
+            "",
+            header(source),
+            line("file", paths[0]),
+            *_file_lines(files[0], first, files[0].design.lines),
+        ]
+    lines = ["", header(source), line("file", paths, "each file is a vendor, unless a column names them")]
+    lines += next((file.design.lines for file in files if file.design.lines), [])
+    for file in files:
+        lines += ["", header(source, "by_file", file.sample.label or ""), *_file_lines(file, first, [])]
     return lines
 
 
-def _rename_lines(own: list[Profile], other: list[Profile], made: dict[str, str]) -> list[str]:
-    """Columns under different names that have one label, or the same answers."""
-
-    def marks(mine: list[Profile], theirs: list[Profile]) -> dict[Any, str | None]:
-        taken = {name_key(each.name) for each in theirs}
-        found: dict[Any, str | None] = {}
-        for each in mine:
-            if name_key(each.name) not in taken:
-                words = each.sample.labels(each.place).values() or (
-                    each.texts if each.numbers is None else []
-                )
-                answers = frozenset(match_key(cell_text(word)) for word in words)
-                for mark in filter(None, [match_key(each.label), 1 < len(answers) <= MAX_LEVELS and answers]):
-                    found[mark] = None if mark in found else each.name
-        return found
-
-    theirs = marks(other, own)
-    pairs = {name: theirs[mark] for mark, name in marks(own, other).items() if name and theirs.get(mark)}
-    lines = [_line("rename", made, "EDIT: if they are the same question")] if made else []
-    return lines + (
-        ["# " + _line("rename", made | pairs, "these look like the same questions")] if pairs else []
-    )
-
-
-def _entries(samples: list[Sample], profiles: list[list[Profile]], design: set[str]) -> list[Entry]:
-    by_key: dict[str, Entry] = {}
-    for each in profiles[0] + profiles[1]:
-        if (key := name_key(each.name)) not in design:
-            by_key.setdefault(key, Entry(each.name, [])).profiles.append(each)
-    for entry in by_key.values():
-        first = entry.profiles[0]
-        if entry.name in ROW_KEY or len({each.sample.source for each in entry.profiles}) < len(
-            entry.profiles
-        ):
-            entry.left_out = "needs another name"
-        elif any(each.says(guess.PARADATA, by_label=False) for each in entry.profiles):
-            entry.left_out = "seems to describe the interview"
-        elif any(each.is_quantity for each in entry.profiles) and all(
-            each.numbers is not None for each in entry.profiles
-        ):
-            entry.declaration = "numeric"
-            codes = {code for each in entry.profiles for code in each.no_answer_codes()}
-            entry.missing = [
-                code for code in map(_value, sorted(codes)) if code not in first.sample.settings.missing
-            ]
-        elif max(each.size for each in entry.profiles) > MAX_LEVELS:
-            entry.left_out = f"has more than {MAX_LEVELS} levels"
-        elif len(first.order) > 1:
-            entry.declaration = {"ordinal": first.order}
-        entry.outlying = sorted({int(code) for each in entry.profiles for code in each.outlying_codes()})
-    entries = [entry for entry in by_key.values() if not entry.left_out]
-    settings = ValidateSettings(
-        probability=ProbabilityColumns(weight=""),
-        nonprobability=NonprobabilityColumns(),
-        groups=[],
-        targets=TargetSettings(),
-        covariates={},
-        outcomes={
-            entry.name: "numeric" if entry.declaration == "numeric" else "nominal" for entry in entries
-        },
-        prepare={entry.name: Preparation(missing=entry.missing + entry.outlying) for entry in entries},
-    )
-    variables = Variables(samples, settings, 0)
-    for entry in entries:
-        _describe(entry, variables.answered(entry.name), variables.findings)
-    return list(by_key.values())
-
-
-def _describe(entry: Entry, column: Column, findings: Findings) -> None:
-    """What validation will make of the variable."""
-    asked = [index for index in (0, 1) if column.asked(index)]
-    entry.profiles = [
-        each for each in entry.profiles if (each.sample.source == NONPROBABILITY) in asked
-    ] or entry.profiles
-    entry.empty_share = max((column.missing(index).mean() for index in asked), default=1.0)
-    notes = [entry.profiles[0].label, _some(list(column.levels), 4)]
-    notes += [f"{entry.profiles[0].sample.source} file only"] if len(entry.profiles) == 1 else []
-    notes += [f"up to {entry.empty_share:.0%} missing"] if entry.empty_share >= 0.05 else []
-    problems = [] if column.sound else [each for each in findings.problems if each.column == entry.name]
-    entry.must_recode = any(each.code == "levels-differ" for each in problems)
-    notes += [f"EDIT: {each.message}" for each in problems[:1]]
-    entry.note = "; ".join(filter(None, notes))
-    if not asked or len(column.levels) == 1:
-        entry.left_out = "has one value" if asked else "is empty"
-    elif len(asked) == 2 and column.levels:
-        seen = [set(part[part >= 0].tolist()) for part in column.parts]
-        entry.own_levels = [
-            [column.levels[code] for code in sorted(mine - theirs)] for mine, theirs in (seen, seen[::-1])
-        ]
-        # As a level of one sample only, a refusal would look like a difference between the samples.
-        refusals = [level for own in entry.own_levels for level in own if NO_ANSWER.match(level)]
-        entry.missing += refusals
-        entry.own_levels = [[level for level in own if level not in refusals] for own in entry.own_levels]
-
-
-def _roles(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
-    shared = [
-        entry
-        for entry in entries
-        if len(entry.profiles) == 2 and not entry.left_out and entry.empty_share <= MAX_EMPTY
+def _file_lines(file: DraftFile, first: DraftFile, design_lines: list[str]) -> list[str]:
+    settings, design = file.sample.settings, file.design
+    numbered = file.sample.is_numbered and design.id == DEFAULT_ID
+    lines = [
+        comment(design.id_note.capitalize() + ".") if numbered else line("id", design.id, design.id_note)
     ]
-    demographic = [entry for entry in shared if any(each.says(guess.DEMOGRAPHIC) for each in entry.profiles)]
-    covariates = demographic if len(demographic) >= FEWEST_DEMOGRAPHICS else shared
-    chosen = {entry.name for entry in covariates}
-    outcomes = [entry for entry in entries if entry.name not in chosen]
-    for entry in [entry for entry in outcomes if not entry.left_out][MAX_OUTCOMES:]:
-        entry.left_out = f"comes after the first {MAX_OUTCOMES}"
-    return covariates, sorted(outcomes, key=lambda entry: bool(entry.left_out))
+    lines += design_lines
+    lines += [line("missing", settings.missing, "these mean no answer")] if settings.missing else []
+    return lines + (rename_lines(file.columns, first.columns, settings.rename) if file is not first else [])
+
+
+def _variable_lines(
+    entries: list[Entry],
+    samples: Sequence[Sample],
+    folder: Path,
+    path: Path | None,
+    reference: Reference | None,
+) -> list[str]:
+    sources = {sample.source for sample in samples}
+    shared = [
+        each
+        for each in entries
+        if each.asked_everywhere and not each.left_out and each.empty_share <= MAX_EMPTY
+    ]
+    topics = demographics(shared)
+    targets = path and Targets(path, entries, topics, samples)
+    raked = targets.entries if targets else []
+    replaced = {
+        entry.rule["column"] for entry in raked if "column" in entry.rule and "bands" not in entry.rule
+    }
+    covariates = list(
+        dict.fromkeys([*(each for each in topics.values() if each.name not in replaced), *raked])
+    )
+    doubt = []
+    if len(covariates) < MIN_DEMOGRAPHICS and len(sources) == 2:
+        doubt = ["# EDIT: few columns look like demographics, so choose the covariates yourself."]
+        if len(shared) <= MAX_PLAIN_COVARIATES or not covariates:
+            covariates = list(dict.fromkeys([*covariates, *shared[:MAX_PLAIN_COVARIATES]]))
+    levelled = [each for each in covariates if len(each.levels) > 1]
+    margins = [each for each in levelled if reference and reference.has(each) and each not in raked]
+    for entry in margins:
+        impute_if_needed(entry)
+    if reference and sources == {NONPROBABILITY}:
+        covariates = [each for each in covariates if reference.has(each)]
+    covariates = [each for each in covariates if each.asked_everywhere]
+    outcomes = [each for each in entries if each not in covariates + raked and each.name not in replaced]
+    outcomes.sort(key=lambda entry: bool(entry.left_out))
+
+    lines = reference.lines(folder, samples[0].settings.missing) if reference else []
+    lines += [
+        "",
+        comment(_COVARIATES[len(sources)]),
+        _KINDS,
+        *doubt,
+        "[covariates]",
+        *map(_entry_line, covariates),
+    ]
+    lines += ["", "# What to estimate.", "[outcomes]", *map(_entry_line, outcomes)]
+    for entry in dict.fromkeys([*covariates, *raked, *entries]):
+        lines += _prepare_lines(entry)
+    lines += _rake_lines(
+        path and relative(path, folder), targets.doubts if targets else [], margins, sources, reference
+    )
+    groups = [each.name for each in levelled if each in covariates and len(each.levels) <= MAX_GROUPS][:2]
+    return [*lines, "", "[estimates]", line("by", groups)]
+
+
+_COVARIATES = {
+    1: "The demographics.",
+    2: "Asked in both samples, and used to make the opt-in sample resemble the probability sample.",
+}
+_KINDS = '# A kind is "nominal", "numeric", "ordinal" (in the order of its codes) or { ordinal = ["Low", "High"] }.'
+
+
+def _rake_lines(
+    targets: str | None,
+    doubts: list[str],
+    margins: list[Entry],
+    sources: set[str],
+    reference: Reference | None,
+) -> list[str]:
+    lines = [line("targets", targets)] if targets else []
+    lines += [comment(f"EDIT: {doubt}") for doubt in doubts]
+    if reference:
+        note = "from the reference" if margins else "EDIT: name some columns of the reference"
+        lines.append(line("margins", [entry.name for entry in margins], note))
+    if lines:
+        return ["", "[rake]", *lines]
+    example = "a file with the columns variable, level and total"
+    if PROBABILITY in sources:
+        return [
+            "",
+            "# Without targets the base weights are final.",
+            "# [rake]",
+            "# " + line("targets", "margins.csv", example),
+        ]
+    return [
+        "",
+        "[rake]",
+        line("targets", "margins.csv", f"EDIT: an opt-in sample alone needs {example}, or a [reference]"),
+    ]
 
 
 def _entry_line(entry: Entry) -> str:
     if entry.left_out:
-        return "# " + _line(entry.name, entry.declaration, f"left out: it {entry.left_out}")
-    return _line(entry.name, entry.declaration, entry.note)
+        return "# " + line(entry.name, entry.declaration, f"left out: it {entry.left_out}")
+    return line(entry.name, entry.declaration, "; ".join(filter(None, entry.notes)))
 
 
 def _prepare_lines(entry: Entry) -> list[str]:
-    missing = entry.missing + entry.outlying
-    if entry.left_out or not (missing or any(entry.own_levels)):
+    if entry.left_out or not (entry.rule or entry.rule_comments):
         return []
-    header = f"[prepare.{tomlkit.key(entry.name).as_string()}]"
-    note = "EDIT: these only look like missing codes" if entry.outlying else "labelled as no answer"
-    lines = ["", header, _line("missing", missing, note)] if missing else [""]
-    for source, levels in zip((PROBABILITY, NONPROBABILITY), entry.own_levels, strict=False):
-        lines += [_comment(f"{entry.name}, only in the {source} file: {_some(levels, 20)}")] if levels else []
-    first, second = entry.own_levels or ([], [])
-    if not (first and second):
-        return lines
-    recode: dict[str, list[str]] = {level: [] for level in first}
-    for level in second:
-        start = {"0": "no", "1": "yes"}.get(level, level.casefold())
-        starting = [name for name in first if name.casefold().startswith(start)]
-        for name in starting if len(starting) == 1 else get_close_matches(level, first, n=1):
-            recode[name].append(level)
-    note = "EDIT: say which are the same answer" if entry.must_recode else "if some are the same answer"
-    return [*lines, *([] if missing else [f"# {header}"]), "# " + _line("recode", recode, note)]
-
-
-def _line(key: str, value: Any, note: str = "") -> str:
-    if isinstance(value, dict):
-        table = tomlkit.inline_table()
-        table.update(value)
-        value = table
-    text = f"{tomlkit.key(key).as_string()} = {tomlkit.item(value).as_string()}"
-    return f"{text:<32}  {_comment(note)}" if note else text
-
-
-def _comment(text: str) -> str:
-    return "# " + "".join(character if character.isprintable() else " " for character in text)
-
-
-def _some(texts: list[str], most: int = 6) -> str:
-    shown = [text if len(text) <= 30 else f"{text[:27]}..." for text in texts[:most]]
-    return ", ".join(shown) + (f" and {len(texts) - most} more" if len(texts) > most else "")
-
-
-def _value(code: str) -> str | int | float:
-    number = number_in(code)
-    return code if number is None else int(number) if number.is_integer() else number
-
-
-def _relative(path: Path, folder: Path) -> str:
-    near = (
-        Path(os.path.relpath(path, folder.resolve()))
-        if path.absolute().anchor == folder.resolve().anchor
-        else path
-    )
-    return (near if near.parts.count("..") <= 2 else path.absolute()).as_posix()
+    keys = [line(key, value, entry.rule_notes[key]) for key, value in entry.rule.items()]
+    return ["", *([header("prepare", entry.name)] if keys else []), *keys, *entry.rule_comments]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from svyblend.core.dispositions import RESPONDENTS
-from svyblend.drafting.guess import Profile
+from svyblend.drafting.profile import Profile
 from svyblend.methods.arrays import Flags
 from svyblend.readers.cells import cell_text, number_in
 from svyblend.stages.validate.dispositions import meanings
@@ -48,9 +48,9 @@ def find_fieldwork(profiles: Sequence[Profile], design: set[str]) -> Fieldwork |
     `design` names the columns that are taken: the id, the weight, strata and PSUs.
     """
     candidates = [each for each in profiles if each.says(DISPOSITION) and 1 < each.size <= MAX_DISPOSITIONS]
-    filled = [_is_filled(each.sample, each.place) for each in profiles] if candidates else []
+    filled = [_is_filled(each.file, each.place) for each in profiles] if candidates else []
     for column in candidates:
-        found = column.sample.distinct(column.place)
+        found = column.file.distinct(column.place)
         slots = found.codes + 1
         counts = np.bincount(slots, minlength=len(found.values) + 1)
         used = np.flatnonzero(counts)
@@ -82,7 +82,7 @@ def find_fieldwork(profiles: Sequence[Profile], design: set[str]) -> Fieldwork |
 
 
 def _is_plainly_named(column: Profile) -> bool:
-    plain, labels = Dispositions(disposition=column.name), column.sample.labels(column.place)
+    plain, labels = Dispositions(disposition=column.name), column.file.labels(column.place)
     kinds = {kind for text in column.texts for kind in meanings(text, labels.get(text, text), plain)}
     return column.says("dispo|aapor") or (len(kinds) > 1 and "complete" in kinds)
 
@@ -94,7 +94,7 @@ def _is_filled(sample: Sample, place: int) -> Flags:
 
 def _listed(column: Profile, answered: dict[str, bool]) -> tuple[dict[str, Any], dict[str, str]]:
     """`answered` says for each code whether its rows have answers."""
-    labels, numbers = column.sample.labels(column.place), {code: number_in(code) for code in answered}
+    labels, numbers = column.file.labels(column.place), {code: number_in(code) for code in answered}
     aapor = all(
         number is not None and 1 <= number < 5 and (number < 2) == answered[code]
         for code, number in numbers.items()
@@ -119,7 +119,7 @@ def _classes(known: Sequence[Profile], responded: Flags) -> tuple[list[str], str
     """The variables that tell most about response, while the classes stay large."""
 
     def chi_square_per_level(each: Profile) -> float:
-        codes = each.sample.distinct(each.place).codes
+        codes = each.file.distinct(each.place).codes
         counts = np.bincount(codes)
         gaps = np.bincount(codes, responded) - counts * responded.mean()
         return float((gaps**2 / np.maximum(counts, 1)).sum()) / (each.size - 1)
@@ -145,7 +145,7 @@ def suggested_rules(profiles: Sequence[Profile]) -> Iterator[tuple[str, dict[str
         for column in [each for each in many_valued if each.says(pattern, by_label=False)][:1]:
             yield name, {key: column.name, **more}
     for column in [each for each in profiles if each.says(r"attention|attn|(^|_)trap") and each.texts][:1]:
-        found = column.sample.distinct(column.place)
+        found = column.file.distinct(column.place)
         usual = cell_text(found.values[int(found.counts().argmax())].as_py())
         yield "attention", {"where": f"`{column.name}` != {usual!r}"}
     items = {each.name for each in profiles if 2 < each.size <= 11 and re.search(r"_\d+$", each.name)}
