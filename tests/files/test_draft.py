@@ -228,3 +228,23 @@ def test_a_file_of_everyone_drawn_gets_its_nonresponse_section(tmp_path):
     keys, _ = draft_of(tmp_path, {"p.csv": drawn, "n.csv": people(300, 2)})
     assert (keys["nonresponse"]["disposition"], "age" in keys["covariates"]) == ("disposition", True)
     assert len(validated(tmp_path / "study.toml")["respondents"]) == 700
+
+
+def test_negative_codes_and_numbered_labels_in_the_style_of_the_election_studies(tmp_path):
+    gaps = {
+        -9: "-9. Refused",
+        -6: "-6. No post-election interview",
+        -5: "-5. Breakoff (partial IW)",
+        -1: "-1. Inapplicable",
+    }
+    labels = {
+        "V1": gaps | {1: "1. Voted", 2: "2. Did not vote"},
+        "V2": gaps | {k: f"{k}. ${k}0,000-{k}9,999" for k in range(1, 21)},
+        "V3": {-9: "-9. Refused", -1: "-1. Worse", 0: "0. The same", 1: "1. Better"},
+    }
+    frame = samples()[0].assign(**{name: np.resize(list(codes), 90) for name, codes in labels.items()})
+    pyreadstat.write_dta(frame, tmp_path / "p.dta", variable_value_labels=labels)
+    assert draft_of(tmp_path, {"p.dta": None})[1] == []
+    outcomes = validated(tmp_path / "study.toml")["outcomes"]
+    for name, first in (("V1", 4), ("V2", 4), ("V3", 1)):
+        assert outcomes[name].cat.categories.tolist() == list(labels[name].values())[first:]

@@ -1,4 +1,4 @@
-"""Which variables are the respondent's demographics: at most one for each of the usual topics."""
+"""Which variables are the respondent's demographics: the surest one on each of the usual topics."""
 
 import re
 from collections.abc import Sequence
@@ -87,14 +87,11 @@ def topic_of(name: str, wording: str = "") -> Topic | None:
     return min(ranks, key=ranks.__getitem__, default=None)
 
 
-def demographics(entries: Sequence[Entry]) -> dict[Topic, Entry]:
-    """For each topic the surest of these, and among equals the first."""
-    found: dict[Topic, list[Entry]] = {topic: [] for topic in TOPICS}
-    for entry in entries:
-        if topic := topic_of(entry.name, entry.wording):
-            found[topic].append(entry)
-    return {
-        topic: min(own, key=lambda entry: topic.rank(entry.name, entry.wording) or 0)
-        for topic, own in found.items()
-        if own
-    }
+def demographics(entries: Sequence[Entry]) -> dict[Entry, Topic]:
+    """For each topic the surest of these, and among equals the first. Age may be both a number and bands."""
+    topics = {entry: topic for entry in entries if (topic := topic_of(entry.name, entry.wording))}
+    ranks = {entry: topic.rank(entry.name, entry.wording) or 0 for entry, topic in topics.items()}
+    best: dict[tuple[Topic, bool], Entry] = {}
+    for entry in sorted(topics, key=lambda entry: (TOPICS.index(topics[entry]), ranks[entry])):
+        best.setdefault((topics[entry], entry.declaration == "numeric"), entry)
+    return {entry: topics[entry] for entry in best.values()}

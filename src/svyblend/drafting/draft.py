@@ -187,9 +187,7 @@ def _variable_lines(
     replaced = {
         entry.rule["column"] for entry in raked if "column" in entry.rule and "bands" not in entry.rule
     }
-    covariates = list(
-        dict.fromkeys([*(each for each in topics.values() if each.name not in replaced), *raked])
-    )
+    covariates = list(dict.fromkeys([*(each for each in topics if each.name not in replaced), *raked]))
     doubt = []
     if len(covariates) < MIN_DEMOGRAPHICS and len(sources) == 2:
         doubt = ["# EDIT: few columns look like demographics, so choose the covariates yourself."]

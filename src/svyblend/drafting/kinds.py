@@ -86,7 +86,8 @@ def lower_ends(levels: Sequence[str]) -> list[float] | None:
 
 
 def _has_words(label: str) -> bool:
-    return bool(re.search(r"[^\W\d_]", label))
+    """Whether it says more than its own code, as `3` and `3.` do not."""
+    return not re.fullmatch(r"\W*(\d+)\W*(\1\W*)?", label)
 
 
 def _ordinal_if_complete(entry: Entry) -> Any:

@@ -138,8 +138,12 @@ def _labelled_apart(entry: Entry) -> set[str]:
     """The labelled codes that lie off the scale, whether or not anyone gave them."""
     codes = [number for code in entry.labels if (number := number_in(code)) is not None]
     values = np.unique(np.concatenate([codes, *(each.row_numbers for each in entry.profiles)]))
-    letters = {code for code in entry.labels if code.startswith(".")}
-    return (set(map(cell_text, stray_codes(values, entry.labels))) | letters) & entry.labels.keys()
+    apart = set(map(cell_text, stray_codes(values, entry.labels)))
+    # Lettered codes lie apart by their nature. So do negative ones, unless the scale is signed.
+    refusals = set(no_answer_codes(entry.labels))
+    negative = {code for code in entry.labels if code.startswith("-")}
+    apart |= negative if "-1" in refusals else negative & refusals
+    return {code for code in entry.labels if code in apart or code.startswith(".")}
 
 
 def _strays(profile: Profile, labels: dict[str, str]) -> set[str]:

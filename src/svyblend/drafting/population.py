@@ -28,7 +28,7 @@ class Targets:
     """`entries` are the raking variables. Those that the files lack are made from a column on the same topic."""
 
     def __init__(
-        self, path: Path, known: Sequence[Entry], topics: dict[Topic, Entry], files: Sequence[Sample]
+        self, path: Path, known: Sequence[Entry], topics: dict[Entry, Topic], files: Sequence[Sample]
     ) -> None:
         frame, book = read_file(path, [name for names in TARGET_COLUMNS.values() for name in names])
         findings, self._files, self._topics = Findings(), files, topics
@@ -51,7 +51,11 @@ class Targets:
         entry, topic = self._known.get(name_key(name)), topic_of(name)
         if entry in self.entries:
             return
-        if entry is None and (source := self._topics.get(topic) if topic else None):
+        alike = sorted(
+            (each for each, own in self._topics.items() if own is topic),
+            key=lambda each: each.declaration != "numeric",
+        )
+        if entry is None and (source := next(iter(alike), None)):
             entry = self._known[name_key(name)] = Entry(name, source.profiles, source.declaration)
             entry.prepare("column", source.name)
         if entry is None:
