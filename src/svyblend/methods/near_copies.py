@@ -9,6 +9,7 @@ import numpy as np
 
 from svyblend.errors import InputError, Problem
 from svyblend.methods.arrays import Floats, Ints, compiled
+from svyblend.methods.cell_tables import collapse
 
 MIN_ANSWERS = 10
 """Rows with fewer answers, such as early break-offs, are too easily alike to be judged."""
@@ -38,12 +39,9 @@ def earlier_near_copies(answers: Ints, share: float) -> Ints:
     # Dealt out in turn, so that each block gets its part of the questions that tell rows apart.
     columns = np.argsort(chances_of_agreeing(answers), kind="stable")
     for block in range(blocks):
-        keys = _hashes(answers, judged, columns[block::blocks].copy())
+        keys = collapse([answers[judged, column] for column in columns[block::blocks]], len(judged))[0]
         order = np.argsort(keys, kind="stable")
-        if (
-            blocks * np.square(np.unique(keys, return_counts=True)[1], dtype=float).sum() / 2
-            > MAX_COMPARISONS
-        ):
+        if blocks * np.square(np.bincount(keys), dtype=float).sum() / 2 > MAX_COMPARISONS:
             message = f"Seeking near copies at {share:g} would take over {MAX_COMPARISONS:,} comparisons."
             raise InputError(
                 Problem("too-large", message, "Raise the share, or name questions that all answered.")
@@ -54,15 +52,6 @@ def earlier_near_copies(answers: Ints, share: float) -> Ints:
 
 def _allowed(questions: int, share: float) -> int:
     return int((1 - share) * questions + 1e-9)
-
-
-@compiled
-def _hashes(answers: Ints, rows: Ints, columns: Ints) -> Ints:
-    keys = np.zeros(len(rows), np.uint64)
-    for place, row in enumerate(rows):
-        for column in columns:
-            keys[place] = keys[place] * np.uint64(1_099_511_628_211) + np.uint64(answers[row, column] + 2)
-    return keys
 
 
 @compiled
