@@ -95,7 +95,7 @@ def test_a_run_publishes_reuses_and_releases_its_areas(thinned, command, tmp_pat
 def test_a_simulation_scores_the_model_against_the_direct_estimates(tmp_path):
     people()[:20_000].to_parquet(tmp_path / "people.parquet")
     design = {
-        "simulation": {"trials": 2},
+        "simulation": {"trials": 3},
         "population": {"file": tmp_path / "people.parquet"},
         "probability": {"size": 400},
         "settings": {"uneven": {"size": 2000, "selection": "exp(0.2 * normal_by(state) * (votes == 'yes'))"}},

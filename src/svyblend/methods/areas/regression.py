@@ -43,6 +43,12 @@ class Observations:
             respondents[place], step, (levels[respondents[place]] == step).astype(float), reaching, True
         )
 
+    def information(self) -> Floats:
+        """At each step, Σ p(1 − p) with one p for all. A number counts as a share of a half does."""
+        counts = np.bincount(self.steps)
+        shares = np.bincount(self.steps, self.response) / counts if self.logistic else 0.5
+        return counts * shares * (1 - shares)
+
 
 @dataclass(frozen=True)
 class Step:
@@ -56,7 +62,7 @@ class Regression:
     def __init__(self, layout: Layout, observations: Observations, weights: Floats) -> None:
         """`weights` are the respondents' likelihood weights, before the clusters count."""
         self.layout, self.observations = layout, observations
-        self.terms = model_terms(layout, ordered=len(observations.loadings) > 1)
+        self.terms = model_terms(layout, observations.information() / layout.count)
 
         # A first fit, at the priors' medians, shows which interactions the data bear and how much the PSUs matter.
         model = self._model(self.terms, weights)

@@ -21,10 +21,11 @@ from svyblend.methods.model_matrix import Block, intercept
 FIXED = Prior(5.0)
 VENDOR = Prior(0.5)
 VARIABLE = Prior(0.3, 1.0)
-AREA = Prior(0.2, 1.0)
+AREA = Prior(0.15, 1.0)
+FEW_AREAS = Prior(0.6, 1.0)
 SLOPES = Prior(0.2, 1.0)
 """Of the part of the areas' effects that a set of predictors explains."""
-INTERACTION = Prior(0.1, 0.8)
+INTERACTION = Prior(0.12, 0.8)
 DEPARTURE = Prior(0.12, 0.7)
 """Of an opt-in sample's bias between demographic groups."""
 AREA_DEPARTURE = Prior(0.35, 0.7)
@@ -36,6 +37,7 @@ MAX_MAKE_UP_LEVELS, MIN_MAKE_UP_SHARE = 30, 0.01
 MAX_COMPONENTS = 20
 MAX_SEPARATE_VENDORS = 5
 MAX_COMMON_EFFECTS, MAX_HESSIAN_ENTRIES = 2000, 30_000_000
+NEGLIGIBLE_SD = 0.04
 LOGITS_PER_SD = 2.0
 OPT_IN = "(opt-in)"
 
@@ -54,11 +56,16 @@ class Term:
     """In place of blocks: a local term, and the areas' predictors of its effects."""
     by_step: bool = False
     """For an ordered answer: each step of the scale has its own effects."""
+    step_scales: Floats | None = None
+    """What multiplies them at each step."""
 
 
-def model_terms(layout: Layout, ordered: bool) -> list[Term]:
-    """The population's terms, then each opt-in departure from them, which is 0 in the population's cells."""
-    units, areas = len(layout.areas.codes), layout.areas
+def model_terms(layout: Layout, information: Floats) -> list[Term]:
+    """The population's terms, then each opt-in departure from them, which is 0 in the population's cells.
+
+    `information` is what one person tells of the logit at each step.
+    """
+    units, areas, ordered = len(layout.areas.codes), layout.areas, len(information) > 1
     others = [factor for factor in layout.by if factor is not areas]
     factors = [*others, *layout.variables]
     levels = [Block(factor.codes, factor.size) for factor in factors]
@@ -70,10 +77,10 @@ def model_terms(layout: Layout, ordered: bool) -> list[Term]:
     terms += [Term(name, [], SLOPES, slopes=(areas.name, values)) for name, values in predictors.items()]
     terms += [interaction(pair) for pair in combinations(others, 2)]
     local = _local_terms(areas, others)
-    terms += local
+    terms += local + _finite_population(layout, local[-1].blocks[0], information)
     if ordered:
         terms += [Term("(variables):(step)", levels, INTERACTION, by_step=True)] if levels else []
-        terms += [_departure(term, f"{term.name}:(step)", term.blocks, by_step=True) for term in local[:1]]
+        terms.append(Term(f"{areas.name}:(step)", local[0].blocks, INTERACTION, local=True, by_step=True))
 
     for name, source in _sources(layout).items():
         # With no probability sample, the intercept is the opt-in sample's own level.
@@ -85,9 +92,9 @@ def model_terms(layout: Layout, ordered: bool) -> list[Term]:
             slopes = f"{name}:{areas.name}", values
             terms.append(Term(f"{name}:{title}", [], AREA_DEPARTURE, scaled_by=title, slopes=slopes))
         for term in local:
-            departure = _departure(term, f"{name}:{term.name}", [*map(source.crossed, term.blocks)])
-            few = replace(departure, prior=DEPARTURE, scaled_by=None)
-            terms.append(departure if areas.size >= MANY_AREAS else few)
+            prior, scale = (AREA_DEPARTURE, term.name) if areas.size >= MANY_AREAS else (DEPARTURE, None)
+            blocks = [*map(source.crossed, term.blocks)]
+            terms.append(Term(f"{name}:{term.name}", blocks, prior, local=True, scaled_by=scale))
     return terms
 
 
@@ -127,13 +134,27 @@ def _standardised(predictors: Floats) -> Floats:
     return divide(components, np.sqrt(components.var(axis=0).sum()))
 
 
-def _departure(term: Term, name: str, blocks: Sequence[Block], by_step: bool = False) -> Term:
-    return Term(name, blocks, AREA_DEPARTURE, local=True, scaled_by=term.name, by_step=by_step)
+def _finite_population(layout: Layout, groups: Block, information: Floats) -> list[Term]:
+    """N people stray from their expected logit with variance 1 / (N × information), which counts if N is small."""
+    sizes = layout.group_totals(layout.totals)
+    are_people = sizes.sum() >= 2 * layout.count
+    if not are_people or sizes[sizes > 0].min() * information.min() > NEGLIGIBLE_SD**-2:
+        return []
+    block = replace(groups, values=sizes.clip(1 / information.min())[layout.groups.codes] ** -0.5)
+    scales = information**-0.5
+    return [Term("(finite population)", [block], Prior(1.0), local=True, by_step=True, step_scales=scales)]
 
 
 def _local_terms(areas: Factor, others: Sequence[Factor]) -> list[Term]:
     """The areas, their crossing with each other factor, and with all. One that splits no area is left out."""
-    terms = [Term(areas.name, [intercept(len(areas.codes))], AREA, local=True)]
+    terms = [
+        Term(
+            areas.name,
+            [intercept(len(areas.codes))],
+            AREA if areas.size >= MANY_AREAS else FEW_AREAS,
+            local=True,
+        )
+    ]
     for factors in [[factor] for factor in others] + ([list(others)] if len(others) > 1 else []):
         crossed = crossing([areas, *factors])
         first = np.full(areas.size, crossed.size)
@@ -183,16 +204,17 @@ def model_matrix(
 
     `loadings` has a value for each step, which multiplies the effects that the steps share.
     """
-    step = Block(steps, len(loadings))
     shared = Block(np.zeros(len(units), np.int8), 1, loadings[steps])
     blocks: dict[bool, list[Block]] = {False: [], True: []}
     owners: dict[bool, list[int]] = {False: [], True: []}
     for place, term in enumerate(terms):
+        step = Block(steps, len(loadings), None if term.step_scales is None else term.step_scales[steps])
         for block in term.blocks:
             rows = Block(
                 block.codes[units], block.width, None if block.values is None else block.values[units]
             )
-            rows = rows if len(loadings) == 1 else rows.crossed(step if term.by_step else shared)
+            if term.by_step or len(loadings) > 1:
+                rows = rows.crossed(step if term.by_step else shared)
             blocks[term.local].append(rows)
             owners[term.local] += [place] * rows.width
     _refuse_size(len(owners[False]), len(owners[True]), areas.size)
