@@ -115,7 +115,7 @@ def opt_in_only_items(tables: Tables) -> list[Item]:
     """As many as one tilt can move."""
     items = items_of(tables, opt_in_only(tables), tables["question_cuts"])
     sizes = np.cumsum([len(item.labels) - 1 for item in items])
-    return items[: max(np.count_nonzero(sizes <= MAX_OPT_IN_ONLY_ANSWERS), 1)]
+    return items[: max(int(np.count_nonzero(sizes <= MAX_OPT_IN_ONLY_ANSWERS)), 1)]
 
 
 def delivered_notes(weights: Weights, questions: int) -> Outputs:

@@ -34,7 +34,7 @@ class Comparison:
         self.count, self.vendors = len(samples.probability), samples.opt_in.vendors()
         self.reaches = vendor_reaches(tables)
         self._mix = vendor_mix(self.reaches, list(self.vendors.values()), self.count)
-        reached = self.reaches.any(axis=0)
+        reached = self.reaches.max(axis=0)
         self._reaches_all = [(own == reached).all() for own in self.reaches]
 
         cuts = tables["question_cuts"]

@@ -94,7 +94,7 @@ def limits_of(tables: Tables, rules: Rules) -> PartLimits:
 def _parts(tables: Tables) -> Ints:
     """Each sample, within any domains that limits hold in."""
     samples = Samples.of(tables)
-    parts = np.repeat(np.arange(len(list(samples)), dtype=np.int32), list(map(len, samples)))
+    parts: Ints = np.repeat(np.arange(len(list(samples)), dtype=np.int32), list(map(len, samples)))
     for margin in margins_of(tables):
         if margin.domains:
             parts = np.unique(parts * (len(margin.totals) + 1) + margin.codes, return_inverse=True)[1]

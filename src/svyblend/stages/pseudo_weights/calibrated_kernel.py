@@ -98,7 +98,7 @@ class CalibratedKernel(PseudoWeightStage[CalibratedKernelSettings]):
         blocks, slack_rows = _calibration_terms(tables)
         reference, reaches = _design(blocks, slice(count)), vendor_reaches(tables)
         mix = vendor_mix(reaches, list(samples.opt_in.vendors().values()), count)
-        represented = reaches[:, :count].any(axis=0).astype(np.float64)
+        represented = np.asarray(reaches[:, :count].any(axis=0), np.float64)
         vendors = [
             _Vendor(
                 rows,

@@ -30,6 +30,8 @@ _PLATFORM = re.compile(
 _DATE = re.compile(r"\s*(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ]?[A-Za-z]{3}[- ]?\d{4}|\d+:\d\d)")
 MIN_WRITE_IN_SHARE, MIN_WRITE_INS = 0.3, 15
 MIN_OWN_SHARE, MIN_OWN_WORDED_SHARE, MIN_EXPECTED_ROWS = 0.1, 0.25, 10
+MIN_REVERSED, MIN_REVERSED_PAIR = 0.3, 0.4
+"""From this distance on, codes that would agree if one scale were turned round are taken to be reversed."""
 MAX_DISTANCE = 0.5
 """Between two samples' distributions. The opt-in bias of real questions is about half of this at the most."""
 
@@ -105,7 +107,7 @@ def incomparable(column: Column, first: np.ndarray, second: np.ndarray) -> str |
     if is_coded:
         scale = shares[:, np.argsort(codes)][:, offered[np.argsort(codes)]]
         distance, turned = (np.abs(scale[0] - each).sum() / 2 for each in (scale[1], scale[1, ::-1]))
-        least = (0.2 if scale.shape[1] > 2 else 0.35) + noise
+        least = (MIN_REVERSED if scale.shape[1] > 2 else MIN_REVERSED_PAIR) + noise
         if distance > MAX_DISTANCE + noise * np.sqrt(len(codes)) or distance > max(least, 3 * turned):
             return "The files' codes are used too differently to mean the same."
     return None

@@ -34,7 +34,8 @@ class Routing:
         rates = [each.mean() for each in gaps]
         if abs(rates[0] - rates[1]) < MIN_RATE_GAP and max(rates) < MIN_SHARED_GAPS:
             return column, []
-        candidates, skipped = self._candidates(column), []
+        candidates = self._candidates(column)
+        skipped: list[list[tuple[str, str, str, str]]] = []
         filters = [
             Filter(
                 self._values(by),
