@@ -173,9 +173,9 @@ class Questions:
                 self.roles[unchecked[-1].name] = _OPT_IN_ONLY
             self._skipped += skipped
             compared.append(column)
-        whole = [column for column in compared if self.roles[column.name][0] == "question"]
+        unrouted = [column for column in compared if self.roles[column.name][0] == "question"]
         parents = recodes(
-            self._covariates, sorted(whole, key=lambda c: (c.name not in self._outcomes, c.name))
+            self._covariates, sorted(unrouted, key=lambda c: (c.name not in self._outcomes, c.name))
         )
         for name, parent in parents.items():
             self.roles[name] = "recode", f"Its answers follow from those to {parent!r}."
