@@ -12,7 +12,7 @@ from svyblend.core.settings import as_list
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY, REFERENCE
 from svyblend.core.tables.rules import require_invariants
-from svyblend.errors import InputError, Problem, SvyblendError, ThresholdWarning, with_examples
+from svyblend.errors import InputError, Problem, ThresholdWarning, with_examples
 from svyblend.history import history_of
 from svyblend.parallel.workers import Workers
 from svyblend.readers.cells import name_key
@@ -23,6 +23,7 @@ from svyblend.study.schema import Study, StudyLike, load_study
 from svyblend.study.thresholds import MEASURE_TABLES, judge
 
 
+@with_examples
 def weight(
     probability: Frames,
     nonprobability: Frames,
@@ -34,32 +35,40 @@ def weight(
 ) -> Result:
     """Weight one sample, or blend two, in memory, writing nothing.
 
-    For a frame given as None, the study's file is read. A sample is absent if the study has no section for it either.
-    `history` holds the earlier waves' results, oldest first. It turns the tracker on; the first wave's is empty.
+    Args:
+        probability: The probability sample. For None, the study's file is read; with no section for it either, the
+            sample is absent.
+        nonprobability: The same for the opt-in sample. A list or a dict of frames is several vendors.
+        study: A study file's path, its contents as a dict, or a `Study`.
+        reference: Microdata or cell counts for the population.
+        history: The earlier waves' results, oldest first. It turns the tracker on; the first wave's is empty.
+        workers: How many replicates to work on at once.
 
-    Raises InputError for a bad study or data, and CheckError for a broken invariant. Their text quotes
-    offending values; `str` of each of their `problems` does not. A crossed threshold is a row of `Result.checks`
-    and a ThresholdWarning.
+    Raises:
+        InputError: The study or the data are wrong. Its text quotes offending values; `str` of each of its
+            `problems` does not.
+        CheckError: An invariant broke. A crossed threshold is only a ThresholdWarning and a row of `Result.checks`.
+
+    Example:
+        >>> len(svyblend.weight(probability, nonprobability, study).data)
+        1500
     """
     frames = {PROBABILITY: probability, NONPROBABILITY: nonprobability, REFERENCE: reference}
     study = load_study(study).with_sections(role for role, frame in frames.items() if frame is not None)
     if history is not None:
         study = study.with_sections(["tracker"])
     pool = workers if isinstance(workers, Workers) else Workers(workers)
-    try:
-        earlier = history_of(study, _waves(study, history)) if study.tracker else {}
-        stages, inputs = build_recipe(study), ingest(study, **frames) | earlier
-        require_invariants(inputs, inputs)
-        tables = run_stages(stages, inputs, pool)
-    except SvyblendError as error:
-        error.shows_examples = True
-        raise
+    earlier = history_of(study, _waves(study, history)) if study.tracker else {}
+    # The result reads the frames again later, so it must not see what the caller does to them meanwhile.
+    inputs = {name: frame.copy(deep=False) for name, frame in ingest(study, **frames).items()} | earlier
+    require_invariants(inputs, inputs)
+    tables = run_stages(build_recipe(study), inputs, pool)
     verdicts = [
         row for name in MEASURE_TABLES if name in tables for row in judge(name, tables[name], study.checks)
     ]
     for verdict in verdicts:
         if verdict["status"] != "passed":
-            warnings.warn(verdict["message"], ThresholdWarning, stacklevel=2)
+            warnings.warn(verdict["message"], ThresholdWarning, stacklevel=3)
     return Result(study, tables | {"checks": pd.DataFrame(verdicts)})
 
 

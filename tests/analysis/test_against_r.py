@@ -48,6 +48,14 @@ def test_estimates_and_errors_are_rs(result, case):
         np.testing.assert_allclose(found[column], R[case][column], rtol=1e-6)
 
 
+def test_rao_and_scotts_test_is_rs(result):
+    for (question, by), expected in zip(
+        [("smoker", "sex"), ("education", "internet")], R["rao_scott"], strict=True
+    ):
+        found = result.crosstab(question, by).tests[["f", "df", "denominator_df", "p"]]
+        np.testing.assert_allclose(found, [expected], rtol=1e-6)
+
+
 def test_the_wald_test_is_rs_with_korn_and_graubards_adjustment(result):
     found = result.model(LOGISTIC, "binomial").tests().iloc[-1]
     assert (found["term"], found["df"], found["denominator_df"]) == ("region", 3, 26)

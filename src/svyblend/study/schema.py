@@ -75,7 +75,12 @@ class RakeSection(RakeSettings, Reading, TargetSettings):
 
 
 class Study(Settings):
-    """A study file's contents, with the method's preset filled in."""
+    """A study file's contents, with the method's preset filled in. Its keywords are the file's sections.
+
+    Example:
+        >>> svyblend.Study(probability={"weight": "w"}).variance.replicates
+        200
+    """
 
     study: StudySection = StudySection()
     probability: ProbabilitySection | None = None

@@ -13,7 +13,6 @@ from svyblend.analysis.questions import Question
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.methods.arrays import Flags, Floats
 from svyblend.methods.rao_scott import rao_scott
-from svyblend.methods.reliability import MIN_DEGREES_OF_FREEDOM
 from svyblend.report.formats import series
 from svyblend.study.tables import BookSettings
 from svyblend.tabulation.columns import Columns, families
@@ -61,12 +60,11 @@ class Figures:
         self._effective = np.nan_to_num(
             np.fmin(means.kish_sizes, np.where(variances > 0, variances / errors, np.nan))
         )
-        own = (self._effective < least_size) | (means.bases.degrees_of_freedom < MIN_DEGREES_OF_FREEDOM)
+        own = self._effective < least_size
         self._small = np.array([own[self._of(topic.bases)].any(axis=0) for topic in owners.values()])
         itself = [[question.name in head.variables for head in columns.heads] for question in owners]
-        self._testable = ~(self._small | self._withheld | np.array(itself)) & (
-            means.bases.counts >= least_size
-        )
+        self._comparable = ~(self._withheld | np.array(itself)) & (means.bases.counts > 0)
+        self._testable = self._comparable & ~self._small & (means.bases.counts >= least_size)
         self._letters = self._column_letters()
 
         numbers = [row.question for topic in topics for row in topic.rows if row.kind == "median"]
@@ -149,11 +147,12 @@ class Figures:
         yield from figures.swapaxes(0, 1)
 
     def _table_tests(self, topic: Topic) -> Iterator[TableTest]:
-        """Over the columns that can bear a test."""
+        """Wald's test trusts each column's own variance, so it leaves small bases out."""
         means, place = self._means, self._places[topic.bases[0]]
         rows = np.flatnonzero(means.measures.owners == place)
+        usable = self._testable if topic.form == "number" else self._comparable
         for span in families(self._columns.heads) if topic.form in ("single", "number") else ():
-            tested = span.start + np.flatnonzero(self._testable[place, span])
+            tested = span.start + np.flatnonzero(usable[place, span])
             if len(tested) < 2 or len(tested) * len(rows) > MAX_TESTED_CELLS:
                 continue
             # The groups' union has at least the degrees of freedom of the best of them.

@@ -32,7 +32,7 @@ def book_notes(
         "that would be as precise.",
         "Flag (*)": "A figure is too unreliable to publish if its effective base is under "
         f"{study.estimates.least_effective_size:g}, if its respondents lie in too few sampling units, or if a "
-        "percentage fails the US National Center for Health Statistics' standards. A flagged base is not tested.",
+        "percentage fails the US National Center for Health Statistics' standards. A flagged base gets no letters.",
         "Margins": "The weights have no replicates, so there are no margins of error and no tests.",
     }
     if engine.has_replicates:
