@@ -248,3 +248,12 @@ def test_negative_codes_and_numbered_labels_in_the_style_of_the_election_studies
     outcomes = validated(tmp_path / "study.toml")["outcomes"]
     for name, first in (("V1", 4), ("V2", 4), ("V3", 1)):
         assert outcomes[name].cat.categories.tolist() == list(labels[name].values())[first:]
+
+
+def test_coded_dispositions_are_found_by_their_empty_answers_but_a_filter_question_is_not(tmp_path):
+    drawn = people(600, 1).assign(weight=50, status=np.resize([1, 1, 2, 3], 600))
+    drawn.loc[drawn["status"] > 1, ["income", "smoker"]] = None
+    keys, _ = draft_of(tmp_path, {"p.csv": drawn})
+    assert (keys["nonresponse"]["complete"], keys["nonresponse"]["nonrespondent"]) == (["1"], ["2", "3"])
+    keys, _ = draft_of(tmp_path, {"p.csv": drawn.rename(columns={"status": "work_status"})})
+    assert "nonresponse" not in keys

@@ -19,6 +19,7 @@ from svyblend.study.nonresponse import Dispositions
 DISPOSITION = r"dispo|status|outcome|result|aapor|(^|_)respon(se|ded|dent)$|(^|_)complete"
 MAX_DISPOSITIONS, MAX_CLASS_LEVELS, MIN_PER_CLASS, MIN_GRID = 60, 12, 50, 6
 MIN_EMPTIED_SHARE = 0.4
+_PLAIN_NAME = r"dispo|aapor|^((final|case|interview|response)_)?(status|outcome|result)(_code)?$"
 _OUTCOME_WORDS = {
     "unknown": r"unknown|undeliver|not attempted|nothing .*returned",
     "ineligible": r"ineligib|not eligib|screen(ed)? ?out|out of scope|vacant|business|non-?working",
@@ -84,7 +85,7 @@ def find_fieldwork(profiles: Sequence[Profile], design: set[str]) -> Fieldwork |
 def _is_plainly_named(column: Profile) -> bool:
     plain, labels = Dispositions(disposition=column.name), column.file.labels(column.place)
     kinds = {kind for text in column.texts for kind in meanings(text, labels.get(text, text), plain)}
-    return column.says("dispo|aapor") or (len(kinds) > 1 and "complete" in kinds)
+    return column.says(_PLAIN_NAME) or (len(kinds) > 1 and "complete" in kinds)
 
 
 def _is_filled(sample: Sample, place: int) -> Flags:

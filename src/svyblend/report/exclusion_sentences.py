@@ -26,9 +26,11 @@ def response_rate_sentences(tables: Tables) -> Iterator[str]:
     )
     by_count, by_weight = (rates[name].map(percent) for name in ("unweighted", "weighted"))
     lowest, usual = ("RR2", "RR4") if cases["partial"] else ("RR1", "RR3")
+    estimated = f", taking {by_count['e']} of the unknown cases to be eligible" if cases["unknown"] else ""
+    least = f"; {lowest} was {by_count[lowest]}" if cases["unknown"] else ""
     yield (
-        f"The response rate was {by_count[usual]} (AAPOR {usual}, taking {by_count['e']} of the unknown cases to "
-        f"be eligible), or {by_weight[usual]} by base weight; {lowest} was {by_count[lowest]}."
+        f"The response rate was {by_count[usual]} (AAPOR {usual}{estimated}), "
+        f"or {by_weight[usual]} by base weight{least}."
     )
     if cases["partial"]:
         yield f"Without the {counted(cases['partial'], 'partial interview')}, RR3 was {by_count['RR3']}."
