@@ -17,11 +17,11 @@ from svyblend.flows.lifecycle import see_through
 from svyblend.flows.server.records import SCHEDULED_FLOW, last_attempt, mend_records
 from svyblend.flows.starts import dated_study, resumption
 from svyblend.readers.ingest import study_files
-from svyblend.study.schema import Study
+from svyblend.study.schema import Study, load_study
 from svyblend.tasks.failures import for_prefect, interruption
 from svyblend.warehouse.runs.finding import Run, runs_folder, runs_of
 from svyblend.warehouse.runs.fingerprint import NUMERICAL_LIBRARIES, describe_changes, installed_versions
-from svyblend.warehouse.runs.inputs import describe_inputs
+from svyblend.warehouse.runs.inputs import describe_inputs, on_date
 from svyblend.warehouse.runs.recorder import Recorder, run_code
 from svyblend.warehouse.store.disk import file_hash, permissions
 
@@ -77,8 +77,9 @@ def _start(
     when = (flow_run.expected_start_time or datetime.now()).astimezone(ZoneInfo(timezone))
     if earlier and earlier.manifest.scheduled:
         when = datetime.fromisoformat(earlier.manifest.scheduled)
+    files = study_files(on_date(load_study(study_file), when.date())).values()
+    wait_for_files(files, when + timedelta(hours=wait_hours), get_run_logger().info)
     study = dated_study(study_file, when.date())
-    wait_for_files(study_files(study).values(), when + timedelta(hours=wait_hours), get_run_logger().info)
     scheduled = when.isoformat(timespec="seconds")
     completed = [run for run in runs_of(study_file, folder) if run.manifest.status == "completed"]
     alike = [*completed[:1], *(run for run in completed[1:] if run.manifest.scheduled == scheduled)]

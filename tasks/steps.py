@@ -10,6 +10,7 @@ from svyblend.errors import InputError, Problem, suggest
 from svyblend.readers.ingest import how_to_read, ingest, study_inputs
 from svyblend.recipe import build_recipe
 from svyblend.study.schema import Study
+from svyblend.warehouse.releases.series import released_history
 from svyblend.warehouse.runs.fingerprint import NUMERICAL_LIBRARIES, Fingerprint, installed_versions
 from svyblend.warehouse.runs.history import Question
 from svyblend.warehouse.runs.inputs import Inputs, input_hashes, with_files
@@ -23,6 +24,10 @@ class IngestSettings(Settings):
 
     files: dict[str, dict[str, Any]]
     """For each input: its label, its format and how to read it."""
+    history: list[str] | None
+    """A tracker's earlier waves, by their seals."""
+    groups: list[str] | None
+    """Those that a wave released without a tracker is measured in."""
 
 
 class Ingest(Stage[IngestSettings]):
@@ -41,11 +46,14 @@ class Ingest(Stage[IngestSettings]):
             }
             for file in study_inputs(study)
         }
-        super().__init__(IngestSettings(files=files), study_seed=0)
+        history = [wave.seal for wave in study.tracker.history or ()] if study.tracker else None
+        groups = getattr(study.composite, "groups", None) if study.tracker else None
+        super().__init__(IngestSettings(files=files, history=history, groups=groups), study_seed=0)
         self._study, self._locate = study, locate
 
     def compute(self, tables: Tables) -> Outputs:
-        return ingest(with_files(self._study, self._locate()))
+        study = with_files(self._study, self._locate())
+        return ingest(study) | (released_history(study) if study.tracker else {})
 
 
 def stages_of(study: Study, locate: Callable[[], Mapping[str, Path]] = dict) -> list[Stage]:
@@ -86,4 +94,5 @@ def _code_hash(stage: Stage) -> str:
     roots = [type(each).__module__ for each in (stage, *held) if isinstance(each, Stage)]
     if isinstance(stage, Ingest):
         roots = [ingest.__module__, with_files.__module__]
+        roots += [released_history.__module__] if stage.settings.history else []
     return source_hash(roots, alone=[__name__, build_recipe.__module__])

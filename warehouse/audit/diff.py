@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 
 from svyblend.core.dispositions import EXCLUDED
-from svyblend.errors import CheckError, Problem
+from svyblend.errors import CheckError, InputError, Problem
 from svyblend.study.inputs import input_name
 from svyblend.warehouse.audit.diff_estimates import KEYS, Estimate, estimate_changes
 from svyblend.warehouse.audit.sql import connected, literal, records
@@ -32,7 +32,11 @@ class Side:
     hashes: Mapping[str, str]
     inputs: Mapping[str, Mapping[str, Any]]
     versions: Mapping[str, str]
-    run: Run | None = None
+    source: Run | Release
+
+    @property
+    def run(self) -> Run | None:
+        return self.source if isinstance(self.source, Run) else None
 
     @classmethod
     def of(cls, source: Run | Release) -> "Side":
@@ -42,7 +46,9 @@ class Side:
                 source.id, source.directory, manifest.outputs, manifest.inputs, manifest.versions, source
             )
         record = source.record
-        return cls(record.name, source.directory, record.files, record.run["inputs"], record.run["versions"])
+        return cls(
+            record.name, source.directory, record.files, record.run["inputs"], record.run["versions"], source
+        )
 
     def file(self, name: str) -> Path:
         path = self.directory / name
@@ -197,7 +203,20 @@ def _estimates(connection: duckdb.DuckDBPyConnection, old: Side, new: Side) -> d
     # Equal hashes mean the very same respondents. Equal ids may not: many files number their rows from 1.
     files = [{side.inputs[name]["sha256"] for name in side.id_columns()} for side in (old, new)]
     new_samples = files[0].isdisjoint(files[1])
-    return estimate_changes(sides[0], sides[1], (before, after) if new_samples and before and after else None)
+    if not (new_samples and before and after):
+        return estimate_changes(sides[0], sides[1], None)
+    return estimate_changes(sides[0], sides[1], (before, after), _paired_errors(old, new))
+
+
+def _paired_errors(old: Side, new: Side) -> dict[tuple, tuple[float, float]]:
+    """Empty if a side's replicates are not to be had, as in a copy for the public."""
+    from svyblend.analysis.trend import paired_errors  # Slow to import, and most differences need no test.
+    from svyblend.warehouse.releases.aggregates import shown_aggregates, wave_estimates
+
+    try:
+        return paired_errors(*(wave_estimates(shown_aggregates(side.source)) for side in (old, new)))
+    except InputError:
+        return {}
 
 
 def _degrees_of_freedom(connection: duckdb.DuckDBPyConnection, side: Side) -> float | None:

@@ -14,12 +14,20 @@ class Estimate(NamedTuple):
 
 
 Estimates = Mapping[tuple, Estimate]
+Test = tuple[float, float]
+"""A change's standard error and degrees of freedom."""
 
 
-def estimate_changes(old: Estimates, new: Estimates, freedom: tuple[float, float] | None) -> dict[str, Any]:
+def estimate_changes(
+    old: Estimates,
+    new: Estimates,
+    freedom: tuple[float, float] | None,
+    paired: Mapping[tuple, Test] | None = None,
+) -> dict[str, Any]:
     """The largest first, the whole population's before the groups'.
 
-    `freedom` is each side's degrees of freedom, or None if the sides are not to be taken as independent.
+    `freedom` is each side's degrees of freedom, or None if nothing is to be tested. `paired` has the changes' errors
+    from both sides' replicates; a change that it lacks is tested as if the sides were independent.
     """
     changes = []
     for key in (key for key in old if key in new and old[key][:2] != new[key][:2]):
@@ -32,7 +40,8 @@ def estimate_changes(old: Estimates, new: Estimates, freedom: tuple[float, float
             "se_before": before.se,
             "se_after": after.se,
         }
-        changes.append(_named(key) | numbers | _welch_test(before, after, freedom))
+        test = (paired or {}).get(key) or _welch(before, after, freedom)
+        changes.append(_named(key) | numbers | _tested(numbers["change"], test))
     changes.sort(
         key=lambda row: (
             row["by"] is not None,
@@ -44,6 +53,7 @@ def estimate_changes(old: Estimates, new: Estimates, freedom: tuple[float, float
         "added": [_named(key) for key in new if key not in old],
         "removed": [_named(key) for key in old if key not in new],
         "tested": freedom is not None,
+        "paired": bool(paired),
         "changes": changes,
     }
 
@@ -56,12 +66,16 @@ def _less(after: float | None, before: float | None) -> float | None:
     return None if before is None or after is None else after - before
 
 
-def _welch_test(before: Estimate, after: Estimate, freedom: tuple[float, float] | None) -> dict[str, Any]:
-    change = _less(after.estimate, before.estimate)
-    if freedom is None or change is None or not (before.se and after.se):
+def _welch(before: Estimate, after: Estimate, freedom: tuple[float, float] | None) -> Test | None:
+    if freedom is None or not (before.se and after.se):
+        return None
+    se = math.hypot(before.se, after.se)
+    return se, 1 / ((before.se / se) ** 4 / freedom[0] + (after.se / se) ** 4 / freedom[1])
+
+
+def _tested(change: float | None, test: Test | None) -> dict[str, Any]:
+    if change is None or test is None or not test[0] > 0:
         return {"se_change": None, "p_value": None}
     from scipy.special import stdtr  # Slow to import, and most differences need no test.
 
-    se = math.hypot(before.se, after.se)
-    pooled = 1 / ((before.se / se) ** 4 / freedom[0] + (after.se / se) ** 4 / freedom[1])
-    return {"se_change": se, "p_value": float(2 * stdtr(pooled, -abs(change) / se))}
+    return {"se_change": test[0], "p_value": float(2 * stdtr(test[1], -abs(change) / test[0]))}

@@ -16,6 +16,7 @@ from svyblend.core.replicate_tables import joined_replicates
 from svyblend.disclosure.public import PublicTables
 from svyblend.errors import CheckError, InputError, Problem, raise_problems
 from svyblend.study.schema import load_study
+from svyblend.warehouse.releases.aggregates import write_aggregates
 from svyblend.warehouse.releases.record import (
     CHECKSUMS,
     REPLICATES,
@@ -144,6 +145,7 @@ def _write_files(run: Run, draft: Path) -> pd.DataFrame:
     with run.tables() as tables:
         checks = PublicTables(load_study(run.manifest.study), tables)["checks"]
         write_csv(checks, draft / "checks.csv")
+        write_aggregates(load_study(run.manifest.study), tables, draft)
         if "replicate_scales" in tables:
             write_csv(tables["replicate_scales"], draft / "replicate_scales.csv")
             write_parquet(joined_replicates(tables, "replicate_weights"), draft / REPLICATES)

@@ -98,5 +98,28 @@ def changes(
     return after - before, np.sqrt(variances.clip(0)), np.minimum(old_freedom, new_freedom)
 
 
+def paired_errors(old: WaveEstimates, new: WaveEstimates) -> dict[tuple, tuple[float, float]]:
+    """The standard error and degrees of freedom of each change, by the estimate's key."""
+    before, after = ({key: row for row, key in enumerate(_keys(wave.estimates))} for wave in (old, new))
+    keys = [key for key in after if key in before]
+    _, errors, freedom = changes(
+        old, np.array([before[key] for key in keys], int), new, np.array([after[key] for key in keys], int)
+    )
+    return dict(zip(keys, zip(errors.tolist(), freedom.tolist(), strict=True), strict=True))
+
+
+def without_mirrors(rows: pd.DataFrame) -> pd.DataFrame:
+    """Of a question with two answers, only the second's rows."""
+    levels = rows.groupby("outcome")["level"]
+    return rows[(levels.transform("nunique") != 2) | (rows["level"] != levels.transform("first"))]
+
+
+def clear_changes(trend: pd.DataFrame, level: float = 0.05) -> pd.DataFrame:
+    """The last wave's overall changes that pass Holm's test, the clearest first."""
+    last = trend[trend["by"].isna() & (trend["wave"] == trend["wave"].max())]
+    tested = without_mirrors(last).dropna(subset="change_p").sort_values("change_p", kind="stable")
+    return tested[(tested["change_p"] * np.arange(len(tested), 0, -1) < level).cummin().astype(bool)]
+
+
 def _keys(estimates: pd.DataFrame) -> list[tuple]:
     return list(zip(*(estimates[name].to_numpy(object, na_value=None) for name in ESTIMATE_KEY), strict=True))

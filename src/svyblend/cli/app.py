@@ -19,6 +19,7 @@ from svyblend.cli.commands.release import publish, release
 from svyblend.cli.commands.run import resume, run
 from svyblend.cli.commands.serve import serve
 from svyblend.cli.commands.simulate import simulate
+from svyblend.cli.commands.trend import trend
 from svyblend.cli.commands.verify import verify
 from svyblend.cli.output import reporting_errors
 
@@ -63,6 +64,7 @@ register(compare)
 register(export)
 register(runs, show, trace, diff, sql, prune)
 register(release, publish, verify)
+register(trend)
 register(serve)
 register(simulate)
 

@@ -1,4 +1,4 @@
-"""Two waves of a synthetic tracking survey, in files as they come from the field."""
+"""Six waves of a synthetic tracking survey, in files as they come from the field."""
 
 from pathlib import Path
 
@@ -9,14 +9,17 @@ import pyreadstat
 from svyblend.demo.survey import draw, margins_of, population, probability_sample
 from svyblend.errors import InputError, Problem
 
-WAVES = ("2027-01", "2027-02")
+WAVES = tuple(f"2027-{month:02}" for month in range(1, 7))
+RESENT, NEW_SOURCES = WAVES[1], WAVES[4]
 PANEL_SIZE, VENDOR_SIZE, NEIGHBOURHOODS = 600, 500, 600
 LABELLED = ["sex", "age_group", "education", "region", "flu_vaccine", "smoker"]
 REFUSED = 9
 
 
 def write_waves(directory: Path, seed: int = 2027) -> list[Path]:
-    """Only vaccination changes between the waves. The second wave's opt-in file is first sent with a fault."""
+    """Only vaccination changes: it rises in the second wave and in the last. The second wave's opt-in file is
+    first sent with a fault, and one vendor changes its sources in the fifth.
+    """
     if directory.exists() and (not directory.is_dir() or any(directory.iterdir())):
         message, hint = "It is not an empty folder, so nothing was written.", "Name a new folder."
         raise InputError(Problem("demo-file-exists", message, hint, file=str(directory)))
@@ -26,11 +29,12 @@ def write_waves(directory: Path, seed: int = 2027) -> list[Path]:
         (folder := directory / wave).mkdir(parents=True)
         _write_panel(people, folder / "panel.sav", generator)
         opt_in = _opt_in(people, wave, generator)
-        if wave == WAVES[-1]:
+        if wave == RESENT:
             opt_in.to_csv(folder / "opt_in_resent.csv", sep=";", decimal=",", index=False)
             opt_in = pd.concat([opt_in, opt_in.tail(25)])
         opt_in.to_csv(folder / "opt_in.csv", sep=";", decimal=",", index=False)
-        people["flu_vaccine"] = people["flu_vaccine"].mask(generator.random(len(people)) < 0.2, "Yes")
+        if wave in (WAVES[0], WAVES[-2]):
+            people["flu_vaccine"] = people["flu_vaccine"].mask(generator.random(len(people)) < 0.2, "Yes")
     margins_of(people).to_excel(directory / "targets.xlsx", index=False, engine="xlsxwriter")
     return sorted(path for path in directory.rglob("*") if path.is_file())
 
@@ -52,8 +56,9 @@ def _write_panel(people: pd.DataFrame, path: Path, generator: np.random.Generato
 
 
 def _opt_in(people: pd.DataFrame, wave: str, generator: np.random.Generator) -> pd.DataFrame:
-    """Birch draws smokers and the unvaccinated, which no covariate shows."""
+    """Birch draws smokers and the unvaccinated, which no covariate shows. Its new sources lean the other way."""
     skew = 1.2 * (people["smoker"] == "Yes") + 0.8 * (people["flu_vaccine"] == "No")
+    skew *= -1 if wave >= NEW_SOURCES else 1
     by_vendor = {"Alder": people["opt_in_score"] / 2, "Birch": people["opt_in_score"] / 2 + skew}
     parts = [
         people.loc[draw(scores, VENDOR_SIZE, generator), [*LABELLED, "sleep_hours"]].assign(Vendor=vendor)

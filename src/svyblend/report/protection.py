@@ -18,6 +18,8 @@ MAX_LISTED = 1500
 def protection_section(study: Study, tables: Tables) -> Section | None:
     blocks = [*_column_blocks(tables), *_overturning_blocks(tables)]
     lead = "A protected question is steered towards the probability sample as far as its gap suggests bias."
+    if "tracked_vendors" in tables:
+        lead = "A protected question is steered to an estimate that is net of its learned bias."
     return Section("Shared questions", lead * ("protection" in tables), blocks) if blocks else None
 
 
@@ -25,7 +27,7 @@ def assumption_sentences(tables: Tables) -> Iterator[str]:
     """For the methods statement: the opt-in share, the outcome targets, and the checks on the assumptions."""
     blend = dict(tables["blend"].itertuples(index=False))
     yield f"Opt-in respondents carry {percent(blend['opt_in_share'], 0)} of the final weight."
-    if "protection" in tables and "outcome_shares" in tables:
+    if "outcome_shares" in tables and "protection" in tables and "tracked_vendors" not in tables:
         gaps = tables["outcome_shares"]
         yield (
             f"The weighted samples were compared on {counted(gaps['outcome'].nunique(), 'shared question')}, "
@@ -47,7 +49,7 @@ def opt_in_only_sentences(tables: Tables) -> Iterator[str]:
     estimates = tables["estimates"]
     alone = estimates[(estimates["sample"] == NONPROBABILITY) & estimates["by"].isna()]
     left_out = alone.get("bias", LEFT_OUT) == np.full(len(alone), LEFT_OUT)
-    if len(names := alone.loc[~left_out, "outcome"].unique()):
+    if len(names := alone.loc[~left_out, "outcome"].unique()) and "blend" in tables:
         yield (
             f"The estimates of {series(names)} rest on the opt-in sample alone. It was balanced on the "
             "shared questions, and the "

@@ -75,7 +75,8 @@ def _bias_sentences(tables: Tables, questions: str) -> Iterator[str]:
         gaps = tables["outcome_shares"].sort_values("z", key=abs, ascending=False, kind="stable")
         if len(apart := gaps.loc[gaps["z"].abs() > CLEAR_GAP, "outcome"].unique()):
             yield f"The samples clearly differ on {len(apart):,} of {questions} ({_named(apart)}),"
-            yield "where the blend keeps close to the probability sample."
+            tracked = "tracked_vendors" in tables
+            yield f"where the blend {'takes the bias out' if tracked else 'keeps close to the probability sample'}."
         elif (usual := gaps.groupby(["outcome", "level"], dropna=False)["opt_in_share"].sum().mean()) > 1 / 3:
             yield "No question shows clear bias. If there is none, the real errors are smaller than the margins"
             yield f"suggest: about {percent(1 - np.sqrt(1 - min(usual, 1)), 0)} below the probability sample's."

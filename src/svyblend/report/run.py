@@ -18,6 +18,7 @@ from svyblend.report.formats import as_set, heading, plain
 from svyblend.report.page import render_page
 from svyblend.report.protection import protection_section
 from svyblend.report.statement import statement_section
+from svyblend.report.tracker import tracker_section
 from svyblend.report.vendors import vendors_section
 from svyblend.report.verdict import run_verdict, worst_first
 from svyblend.study.schema import Study
@@ -33,6 +34,7 @@ def render_run_report(study: Study, tables: Tables, provenance: Mapping[str, Any
     builders = (
         estimates_section,
         areas_section,
+        tracker_section,
         gains_section,
         protection_section,
         vendors_section,

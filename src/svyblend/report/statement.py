@@ -18,6 +18,7 @@ from svyblend.report.exclusion_sentences import (
 )
 from svyblend.report.formats import count, counted, fixed, series, setting
 from svyblend.report.protection import assumption_sentences, opt_in_only_sentences
+from svyblend.report.tracker import tracker_method
 from svyblend.report.verdict import sample_sizes
 from svyblend.study.designs import has_pseudo_weights
 from svyblend.study.schema import Study
@@ -119,6 +120,12 @@ def _probability_sample(study: Study, tables: Tables, size: int) -> Iterator[str
 def _opt_in_sample(study: Study, tables: Tables, size: int) -> Iterator[str]:
     if not study.nonprobability:
         return
+    if "tracked_vendors" in tables:
+        yield (
+            "Because opt-in respondents are used, these are model-based measures of precision. They include the "
+            "uncertainty of the learned bias, its drift, and a jump in it that is too small to detect."
+        )
+        return
     if "protection" in tables and "outcome_shares" in tables:
         yield (
             "Because part of the sample is opt-in, these are model-based measures of precision. For the shared "
@@ -162,6 +169,8 @@ def _weighting(study: Study, tables: Tables) -> Iterator[str]:
     yield from trimming_sentences(tables)
     if is_blend(study):
         yield from _blending(study, tables)
+    if "tracked_vendors" in tables:
+        yield tracker_method(tables)
     method = f"the method {study.study.method} and " * has_pseudo_weights(study)
     yield f"The software was svyblend, with {method}the seed {study.study.seed}."
 
@@ -201,7 +210,7 @@ def _blending(study: Study, tables: Tables) -> Iterator[str]:
     composite = study.composite
     if (share := getattr(composite, "probability_share", None)) is not None:
         yield f"The two samples were combined with the probability sample's share set to {share:g}."
-    else:
+    elif not study.tracker:
         how = COMPOSITES.get(composite.kind, f"by the method {composite.kind}")
         yield f"The two samples were combined {how}."
     if "margin_fit" in tables and tables["margin_fit"]["required"].any():
@@ -242,6 +251,12 @@ def _precision(study: Study, tables: Tables) -> Iterator[str]:
             yield "Those of groups are larger."
     if not study.nonprobability:
         return
+    if "tracked_vendors" in tables:
+        yield (
+            "Because opt-in respondents are used, these are model-based measures of precision. They include the "
+            "uncertainty of the learned bias, its drift, and a jump in it that is too small to detect."
+        )
+        return
     if "protection" in tables and "outcome_shares" in tables:
         yield (
             "Because part of the sample is opt-in, these are model-based measures of precision. For the shared "
@@ -256,7 +271,7 @@ def _precision(study: Study, tables: Tables) -> Iterator[str]:
 
 
 def _limitations(study: Study, tables: Tables) -> Iterator[str]:
-    if not study.probability:
+    if not (study.probability or study.tracker):
         yield BIAS_LEFT_OUT
     elif "estimates" in tables:
         yield from opt_in_only_sentences(tables)

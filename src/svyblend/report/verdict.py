@@ -8,6 +8,7 @@ from svyblend.report.blocks import Verdict
 from svyblend.report.designs import SAMPLE_NAMES, one_sample_sentences
 from svyblend.report.formats import count, counted
 from svyblend.report.purchase import purchase, purchase_sentences
+from svyblend.report.tracker import tracker_sentences
 from svyblend.report.vendors import vendor_sentences
 
 WORST_FIRST = ("failed", "waived", "warning", "passed")
@@ -40,11 +41,13 @@ def run_verdict(tables: Tables) -> Verdict:
     sizes = {source: size for source, size in zip(SAMPLE_NAMES, sample_sizes(tables), strict=True) if size}
     figures = [(count(size), f"{SAMPLE_NAMES[source]} respondents") for source, size in sizes.items()]
     figures.append((f"{len(checks) - len(raised):,} of {len(checks):,}", "checks passed"))
+    sentences = tracker_sentences(tables)
     if len(sizes) == 1:
-        return Verdict(status, headline, [" ".join(one_sample_sentences(tables, *sizes))], cautions, figures)
+        sentences = sentences or list(one_sample_sentences(tables, *sizes))
+        return Verdict(status, headline, [" ".join(sentences)], cautions, figures)
     if ratio := purchase(tables).get("margin_ratio"):
         figures.append((f"{ratio**-2:.1f}×", "the effective size of the probability sample alone"))
-    sentences = list(purchase_sentences(tables, *sizes.values()))
+    sentences = [*purchase_sentences(tables, *sizes.values()), *sentences]
     if "departure" in set(raised["check"]):
         sentences.append(
             "The blend is further from the probability sample than chance allows, so its bias may outweigh any gain."

@@ -51,7 +51,7 @@ def change_paths(role: str, value: Any, change: Callable[[str, Any], Any]) -> An
 def with_paths(keys: Mapping[str, Any], change: Callable[[str, Any], Any]) -> dict[str, Any]:
     """A study's keys, as TOML or JSON gives them, with each path changed."""
     changed = dict(keys)
-    for role, (section, key) in FILE_KEYS.items():
+    for role, (section, key) in (FILE_KEYS | {"releases": ("tracker", "releases")}).items():
         if isinstance(changed.get(section), Mapping) and key in changed[section]:
             changed[section] = {**changed[section], key: change_paths(role, changed[section][key], change)}
     return changed

@@ -215,12 +215,13 @@ class Study(Settings):
         return load_study(keys | {role: {} for role in lacking})
 
     def with_method(self, method: str) -> "Study":
-        """This study under another method. The old method's own keys go; caps and floors stay."""
+        """This study under another method. The old method's own keys go, and any tracker; caps and floors stay."""
         if method == self.study.method:
             return self
         keys = {name: getattr(self, name) for name in type(self).model_fields}
         keys |= {"study": self.study.model_dump() | {"method": method}, "select": {}, "pseudo_weights": {}}
         keys["composite"] = self.composite.model_dump(include={"cap", "floor"})
+        keys["tracker"] = None
         able = method not in PRESETS or serves(PRESETS[method]["pseudo_weights"]["kind"], "vendors")
         if self.nonprobability and not able:
             keys["nonprobability"] = self.nonprobability.model_copy(update={"vendor": None})

@@ -16,7 +16,7 @@ def demo(
         "svyblend-demo"
     ),
     waves: Annotated[
-        bool, typer.Option("--waves", help="Write the tutorial's two waves of data instead, and run nothing.")
+        bool, typer.Option("--waves", help="Write the tutorial's six waves of data instead, and run nothing.")
     ] = False,
     workers: WorkerCount = None,
     as_json: AsJson = False,
@@ -42,7 +42,7 @@ def _write_waves(directory: Path, as_json: bool) -> None:
     if as_json:
         print_json({"files": [path.absolute() for path in files]})
     else:
-        say("\n  ".join(["Wrote two waves of synthetic data:", *map(str, files)]))
+        say("\n  ".join(["Wrote six waves of synthetic data:", *map(str, files)]))
 
 
 def _print_truth(run: Run, truth: Path) -> None:

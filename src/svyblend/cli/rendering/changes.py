@@ -26,7 +26,8 @@ def print_estimate_changes(estimates: Mapping[str, Any], shared_ids: int) -> Non
     if groups:
         _print_largest(groups, ["Outcome", "Group", "Change", *test], "In groups", left=2)
     if estimates["tested"]:
-        _print_chance([row for row in overall if row["p_value"] is not None], shared_ids)
+        _print_chance([row for row in overall if row["p_value"] is not None])
+        _print_pairing(estimates["paired"], shared_ids)
     elif rows:
         say("No change is tested against chance: that takes two new samples, and standard errors.")
 
@@ -72,12 +73,17 @@ def _print_largest(rows: Sequence[Mapping[str, Any]], titles: list[str], title: 
         say(f"These are the largest of {len(rows):,}; --json lists all.")
 
 
-def _print_chance(overall: Sequence[Mapping[str, Any]], shared_ids: int) -> None:
+def _print_chance(overall: Sequence[Mapping[str, Any]]) -> None:
     """By Holm's method, since a tracker looks at many estimates at once."""
     ranked = enumerate(sorted(overall, key=lambda row: row["p_value"]))
     beyond = takewhile(lambda pair: pair[1]["p_value"] * (len(overall) - pair[0]) < 0.05, ranked)
     names = series(_change_name(row) for _, row in beyond) or "none"
     say(f"\nBeyond chance at 5%, allowing for {counted(len(overall), 'overall estimate')}: {names}.", "bold")
+
+
+def _print_pairing(paired: bool, shared_ids: int) -> None:
+    if paired:
+        return say("The tests allow for respondents and PSUs that are in both waves under the same ids.")
     say("The tests take the two waves as independent.")
     if shared_ids:
         say(

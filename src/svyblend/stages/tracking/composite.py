@@ -19,7 +19,8 @@ from svyblend.stages.composite.items import limits_of
 from svyblend.stages.rake import margins_of
 from svyblend.stages.tracking.cells import TrackedCells
 
-EVERYONE_RIDGE, GROUP_RIDGE = 0.005, 0.15
+EVERYONE_RIDGE, GROUP_RIDGE = 0.02, 0.8
+"""A target with the ridge r is missed by r / (1 + r) of its gap. Groups have many, and meeting them costs weight."""
 SWING = 0.7
 MAX_SHARE = 0.98
 
