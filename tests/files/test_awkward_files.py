@@ -205,3 +205,24 @@ def test_a_note_below_the_table_is_not_numbered():
     probability, opt_in = (frame.drop(columns="id") for frame in samples())
     opt_in.loc[120, "sex"] = "Source: wave 3"
     assert problems(study(), probability, opt_in)[0].code == "id-missing"
+
+
+def test_a_blank_row_and_a_rule_among_the_header_rows_are_passed_over(tmp_path):
+    header, body = people(40, 1).to_csv(index=False).split("\n", 1)
+    (path := tmp_path / "a.csv").write_text(
+        f"{header}\n\n{','.join(EXTRA_ROWS['wordings'][0])}\n,,-,--,,,,\n{body}", "utf-8"
+    )
+    found, book = read_file(path)
+    assert (len(found), book.variable_labels["age"]) == (40, "What is your age?")
+
+
+def test_the_rare_first_rows_of_a_sorted_table_are_data(tmp_path):
+    rows = [
+        ("sex", "F", "People", 51),
+        ("sex", "M", "People", 49),
+        *(("age", k, "Years", 2) for k in range(50)),
+    ]
+    pd.DataFrame(rows, columns=["variable", "level", "unit", "share"]).to_csv(
+        path := tmp_path / "t.csv", index=False
+    )
+    assert len(read_file(path)[0]) == 52

@@ -44,6 +44,12 @@ class TestTickBoxes:
             == 1000
         )
 
+    def test_an_undeclared_one_stops_no_run_but_gives_no_estimate(self):
+        pair = [each.assign(pet=np.where(each["id"] % 4, None, "Ticked")) for each in samples()]
+        result = svyblend.weight(*pair, study(study={"method": "auto"}))
+        with pytest.raises(InputError, match="tick box"):
+            result.estimate("pet")
+
     def test_one_file_may_have_a_tick_box_for_the_others_yes_and_no(self):
         probability, opt_in = samples()
         opt_in["smoker"] = opt_in["smoker"].where(opt_in["smoker"] == "Yes")
@@ -126,20 +132,23 @@ class TestNestedMargins:
                 *pair, study(rake={"targets": self.TARGETS | {"sex": {"Male": 0.5, "Female": 0.5}}})
             )
         assert (caught.value.problems[0].code, caught.value.problems[0].count) == ("weights-vanish", 3)
+        with pytest.raises(InputError, match=r"In the blend.*'tier' and 'years'"):
+            keys = study(study={"method": "auto"}, rake={"targets": self.TARGETS})
+            svyblend.weight(self.pair()[0], pair[1].assign(tier=["High", *pair[1]["tier"][1:]]), keys)
         with pytest.raises(InputError, match="targets of 'sex' can"):
             svyblend.weight(*pair, study(rake={"targets": {"sex": {"Male": 0.001, "Female": 2e5}}}))
 
 
 class TestCopies:
-    @pytest.mark.parametrize("variables", [{}, {"covariates": {"sex": "nominal"}, "outcomes": {}}])
-    @pytest.mark.parametrize("more", [0, 200])
+    @pytest.mark.parametrize(
+        ("more", "variables"), [(0, {}), (200, {}), (0, {"covariates": {"sex": "nominal"}, "outcomes": {}})]
+    )
     def test_one_file_as_both_samples_is_refused(self, more, variables):
         probability = samples()[0] if more else large_pair()[0]
         opt_in = pd.concat([probability, people(more, 9)]).sample(frac=1, random_state=0)
         opt_in = opt_in.assign(id=range(len(opt_in)), mode="web")
-        if not (more and variables):
-            found = problems(study() | variables, probability.assign(mode="phone"), opt_in)
-            assert [each.code for each in found] == ["samples-same"]
+        found = problems(study() | variables, probability.assign(mode="phone"), opt_in)
+        assert [each.code for each in found] == ["samples-same"]
 
     @pytest.mark.parametrize(
         ("rows", "expected"),

@@ -8,7 +8,8 @@ from itertools import zip_longest
 from svyblend.readers.cells import NO_NUMBER, match_key, name_key
 
 MAX_HEADER_ROWS = 3
-MIN_FOREIGN_SHARE = 0.7
+MIN_FOREIGN_TO_FITTING = 5
+_QUALTRICS = {"startdate": "start_date", "responseid": "response_id", "recordeddate": "recorded_date"}
 _NUMBER = re.compile(r"[\W\d]*\d[\W\d]*")
 """A number, a date or a time, however it is written."""
 
@@ -17,21 +18,22 @@ Rows = Sequence[Sequence[str]]
 
 def count_header_rows(names: Sequence[str], below: Rows) -> int:
     """How many of the rows below the names are more header."""
-    count = 0
+    count, data_began = 0, False
     for place, row in enumerate(below[:MAX_HEADER_ROWS]):
         rest = below[MAX_HEADER_ROWS if len(below) > 3 * MAX_HEADER_ROWS else place + 1 :]
-        if (
-            _holds_import_ids(row)
-            or _repeats_names(row, names)
-            or (count == place and _is_foreign(row, rest))
-        ):
+        known = _holds_import_ids(row) or _is_qualtrics_wording(row, names)
+        if known or (not data_began and (_is_a_rule(row) or _is_foreign(row, rest))):
             count = place + 1
+        else:
+            data_began |= bool("".join(row).strip())
     return count
 
 
 def wordings(names: Sequence[str], header_rows: Rows) -> dict[str, str]:
     """Each column's label. A word that stands under many names, such as "Response", is none."""
-    row = next((row for row in header_rows if any(row) and not _holds_import_ids(row)), [])
+    row = next(
+        (row for row in header_rows if any(row) and not (_holds_import_ids(row) or _is_a_rule(row))), []
+    )
     texts = [cell.strip() for cell in row]
     uses = Counter(texts)
     return {
@@ -45,12 +47,16 @@ def _holds_import_ids(row: Sequence[str]) -> bool:
     return any(cell.strip().casefold().startswith(('{"importid"', "{'importid'")) for cell in row)
 
 
-def _repeats_names(row: Sequence[str], names: Sequence[str]) -> bool:
-    """As Qualtrics' wordings do: `Start Date` under `StartDate`."""
+def _is_qualtrics_wording(row: Sequence[str], names: Sequence[str]) -> bool:
+    """This tells even in a file with too few rows to compare with."""
     return any(
-        " " in cell.strip() and name_key(cell).replace("_", "") == name.casefold()
-        for name, cell in zip(names, row, strict=False)
+        _QUALTRICS.get(name_key(name)) == name_key(cell) for name, cell in zip(names, row, strict=False)
     )
+
+
+def _is_a_rule(row: Sequence[str]) -> bool:
+    """Dashes or the like, and nothing else."""
+    return bool(re.fullmatch(r"[\W_]+", "".join(row).strip()))
 
 
 def _is_foreign(row: Sequence[str], rest: Rows) -> bool:
@@ -68,7 +74,7 @@ def _is_foreign(row: Sequence[str], rest: Rows) -> bool:
     # Someone who refused every question has one word throughout, but an id like the others'.
     if at_home and 2 * len(set(foreign)) <= len(foreign):
         return False
-    return len(foreign) >= max(2, MIN_FOREIGN_SHARE * (len(foreign) + at_home))
+    return len(foreign) >= max(2, MIN_FOREIGN_TO_FITTING * at_home)
 
 
 def _fits(cell: str, column: Sequence[str]) -> bool | None:

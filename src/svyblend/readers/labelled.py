@@ -1,5 +1,6 @@
 """Reading SPSS, Stata and SAS files: codes stay in the data, and their meaning goes in the codebook."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -58,7 +59,9 @@ def _read(path: Path, encoding: str | None) -> tuple[pd.DataFrame, Any]:
         refuse_size(about.number_rows or 0, about.number_columns)
         return read(user_missing=True)
     except (UnicodeDecodeError, pyreadstat.ReadstatError) as error:
-        if isinstance(error, pyreadstat.ReadstatError) and "encoding" not in str(error):
+        if isinstance(error, pyreadstat.ReadstatError) and not re.search(
+            "encoding|character set", str(error)
+        ):
             raise
         message = f"Some of its text is not valid in {encoding or 'the encoding that the file declares'}."
         hint = 'Set the key encoding; "latin1" takes any byte. Or correct that text and save the file again.'

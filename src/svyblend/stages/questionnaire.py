@@ -130,6 +130,9 @@ class Questionnaire:
         )
         if not asked:
             raise _refusal("column-absent", "No question is named.", "Name a column, or a list of them.")
+        for each in asked:
+            if len(each.levels) == 1 and not (self.is_declared(each.name) or each.name in self._design):
+                self._from_files(each.name, "nominal")  # Read as an outcome, a tick box is refused.
         asked, groupings = list(dict.fromkeys(asked)), list({each.name: each for each in groupings}.values())
         return [each.among(kept) for each in asked] if where else asked, Banner([None, *groupings], len(kept))
 

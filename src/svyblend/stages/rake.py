@@ -38,11 +38,15 @@ class Rake(WeightingStage[RakeSettings]):
 
         def weigh(weights: Weights, notes: Outputs | None) -> Weights:
             raked = raker.aiming_at(weights.margin_totals)(weights.raked, weights.probability_factors)
-            if weights.replicate is None:
-                refuse_vanished(raker, weights.raked, raked)
+            if self._guards(weights):
+                refuse_vanished(raker.margins, weights.raked, raked)
             return replace(weights, raked=raked)
 
         return weigh
+
+    def _guards(self, weights: Weights) -> bool:
+        """Against vanishing weights. To clip some at zero is the linear distance's way."""
+        return weights.replicate is None and self.settings.distance != "linear"
 
     def _raker(self, tables: Tables, sample: Sample) -> Raker:
         settings = self.settings
@@ -69,8 +73,8 @@ class RakeOptIn(Rake):
         def weigh(weights: Weights, notes: Outputs | None) -> Weights:
             start = weights.pseudo * (population / weights.pseudo.sum())
             raked = raker.aiming_at(weights.margin_totals)(start, weights.opt_in_factors)
-            if weights.replicate is None:
-                refuse_vanished(raker, start, raked)
+            if self._guards(weights):
+                refuse_vanished(raker.margins, start, raked)
             return replace(weights, pseudo=raked)
 
         return weigh

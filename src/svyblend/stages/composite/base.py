@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 
 from svyblend.core.ledger import Weights
 from svyblend.core.stage import Outputs, Tables
@@ -12,6 +13,7 @@ from svyblend.errors import Problem
 from svyblend.methods.arrays import Floats
 from svyblend.methods.calibration import NotConverged
 from svyblend.methods.raking import Raker, Rules
+from svyblend.methods.vanishing import refuse_vanished_in_blend
 from svyblend.methods.weighted import effective_size
 from svyblend.stages.deliver import Deliver
 from svyblend.stages.rake import margins_of
@@ -39,6 +41,15 @@ class CompositeStage(Deliver[L]):
             return super().compute(tables)
         except NotConverged as error:
             raise NotConverged(*map(about_the_blend, error.problems)) from None
+
+    def tabulate(self, tables: Tables, weights: Weights) -> Outputs:
+        outputs, opt_in = super().tabulate(tables, weights), weights.samples.opt_in
+        groups = np.zeros(weights.samples.size, int)
+        groups[opt_in.rows] = pd.factorize(tables["respondents"]["vendor"][opt_in.rows])[0] + 2
+        refuse_vanished_in_blend(
+            margins_of(tables), np.r_[weights.raked, weights.pseudo], weights.final, groups
+        )
+        return outputs
 
     def preflight(self, tables: Tables) -> None:
         """Any positive start shows whether limits and margins can hold together, unless some rows lack a
