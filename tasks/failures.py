@@ -71,6 +71,9 @@ def explain(error: BaseException, directory: Path | None) -> SvyblendError:
             )
     if isinstance(error, MemoryError) or _named(error, "OutOfMemoryException"):
         return SvyblendError(Problem("no-memory", "It ran out of memory.", "Use fewer workers."))
+    if _named(error, "XGBoostError") and "libomp" in str(error):
+        message = "XGBoost cannot load the OpenMP library."
+        return SvyblendError(Problem("no-openmp", message, "On macOS, run `brew install libomp`."))
     hint = ""
     if directory:
         with suppress(OSError):

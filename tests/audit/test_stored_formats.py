@@ -1,10 +1,15 @@
 """Runs and releases that an earlier version wrote. `store_format.py` makes them."""
 
+import shutil
 import tarfile
+from importlib.metadata import version
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from commands import edit
 
+import svyblend
 from svyblend.parallel.workers import Workers
 from svyblend.study.schema import load_study
 from svyblend.warehouse.releases.recompute import TOLERANCE, rebuilt_differences
@@ -48,3 +53,34 @@ def test_stored_releases_verify_and_their_chain_goes_on(cli, stored):
     assert rebuilt_differences(find_release("kw-main"), Workers(1))["weights.csv"] < TOLERANCE
     cli("release", "latest", "--name", "again", "--by", "Someone")
     assert cli("verify", "again")["chain"]["linked"] == ["kw-main", "matching"]
+
+
+@pytest.mark.parametrize("run_is_gone", [False, True])
+def test_a_stored_release_exports_its_own_weights(cli, stored, tmp_path, run_is_gone):
+    if run_is_gone:
+        shutil.rmtree(tmp_path / "runs")
+    cli("export", "matching", "blend.csv")
+    exported, release = pd.read_csv("blend.csv", dtype={"id": str}), tmp_path / "releases" / "matching"
+    weights = pd.read_csv(release / "weights.csv", dtype={"id": str})
+    replicates = pd.read_parquet(release / "replicate_weights.parquet").astype({"source": str})
+    for released in (weights, replicates):
+        pd.testing.assert_frame_equal(released[["source", "id"]].merge(exported)[released.columns], released)
+    assert len(svyblend.open("matching").estimate("smoker")) == 2
+
+
+def test_another_versions_release_is_not_taken_for_a_forgery(cli, stored, tmp_path):
+    outcome = cli("verify", "kw-main", "--recompute", status=4)
+    assert (outcome["status"], outcome["made_by"], outcome["problems"]) == ("other-version", "0.1.0", [])
+    assert "svyblend==0.1.0" in outcome["command"] and outcome["command"].endswith("kw-main --recompute")
+    assert "single respondents" in cli("publish", "kw-main", "public", status=2, as_json=False)
+    edit(tmp_path / "releases" / "kw-main" / "weights.csv", "probability", "Probability")
+    assert cli("verify", "kw-main", "--recompute", status=3)["status"] == "failed"
+
+
+def test_a_stored_release_compares_with_a_new_run_and_heads_its_chain(cli, stored, recorded, tmp_path):
+    new = recorded[0] / "runs" / recorded[1].first
+    changes = cli("diff", "matching", new)
+    assert {"key": "svyblend", "before": "0.1.0", "after": version("svyblend")} in changes["versions"]
+    assert changes["weights"] and changes["estimates"]
+    cli("release", new, "--name", "new", "--by", "Someone", "--releases", tmp_path / "releases")
+    assert cli("verify", "new")["chain"]["linked"] == ["kw-main", "matching"]

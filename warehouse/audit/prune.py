@@ -11,6 +11,7 @@ from svyblend.warehouse.runs.crashes import record_crashes
 from svyblend.warehouse.runs.finding import (
     DRAFTS,
     ERROR_FILE,
+    FOLDER_VIEWS,
     INCOMING,
     LOCK,
     PUBLISHED,
@@ -21,7 +22,7 @@ from svyblend.warehouse.runs.finding import (
 )
 from svyblend.warehouse.runs.manifest import MANIFEST
 
-_OWN_FILES = (MANIFEST, LOCK, INCOMING, DRAFTS, ERROR_FILE, *PUBLISHED, ".DS_Store", "Thumbs.db")
+_OWN_FILES = (MANIFEST, LOCK, INCOMING, DRAFTS, ERROR_FILE, *PUBLISHED, *FOLDER_VIEWS)
 _OWN_BEGINNINGS = (WAREHOUSE + ".wal", WAREHOUSE + ".tmp", f".{MANIFEST}.", DRAFT_PREFIX)
 _LEAVING = ".pruned-"
 

@@ -86,9 +86,8 @@ def largest_difference(released: pd.DataFrame, rebuilt: pd.DataFrame) -> float:
         if units is not None and _IN_UNITS.fullmatch(name):
             floor = units
         else:
-            floor = np.full(
-                len(new), np.median(np.abs(new[np.isfinite(new)])) if np.isfinite(new).any() else 0
-            )
+            sound = np.abs(new[np.isfinite(new) & ~noisy])
+            floor = np.full(len(new), sound.mean() if len(sound) else 0.0)
             # An effective size or a flag that is worked out from noise is noise too.
             differs &= ~noisy | (name == "n")
         with np.errstate(invalid="ignore"):

@@ -12,6 +12,7 @@ from svyblend.warehouse.releases.record import (
     Release,
     open_release,
 )
+from svyblend.warehouse.runs.finding import FOLDER_VIEWS
 from svyblend.warehouse.runs.manifest import MANIFEST
 from svyblend.warehouse.store.disk import file_hash
 
@@ -47,7 +48,7 @@ def file_problems(release: Release, *, published_only: bool = False) -> Iterator
 def _entries(directory: Path, skip: str = "") -> Iterator[str]:
     """Files and links, hidden ones too. Links are not followed."""
     for path in directory.iterdir():
-        if path.name == skip:
+        if path.name == skip or (path.name in FOLDER_VIEWS and path.is_file()):
             continue
         if path.is_dir() and not path.is_symlink():
             yield from (f"{path.name}/{name}" for name in _entries(path))
@@ -77,15 +78,15 @@ def follow_chain(release: Release, *, among_releases: bool) -> Chain:
     neighbours = {}
     for path in place.parent.glob("[!.]*/"):
         with suppress(SvyblendError, OSError):  # If the chain needs this one, it is reported below.
-            neighbours[path.name] = open_release(path)
-    neighbours.pop(place.name, None)
+            if not path.samefile(place):
+                neighbours[path.name] = open_release(path)
     kin = [other for other in neighbours.values() if other.record.study_name == own.study_name]
     strangers = {name for name, other in neighbours.items() if other not in kin}
-    links = [other.record.previous for other in neighbours.values() if other.record.previous]
-    made_here = (place.parent.with_name("runs") / release.id).is_dir()
-    at_home = among_releases and (made_here or not strangers) and not release.is_public_copy()
+    residents = [other for other in neighbours.values() if other in kin or _made_here(other)]
+    links = [other.record.previous for other in residents if other.record.previous]
+    at_home = among_releases and (_made_here(release) or not strangers) and not release.is_public_copy()
     in_anothers_place = any(link["name"] == place.name and link["seal"] != release.seal for link in links)
-    if place.name != own.name and (in_anothers_place or (among_releases and kin)):
+    if place.name.casefold() != own.name.casefold() and (in_anothers_place or (among_releases and kin)):
         message = f"The folder {place.name} holds the release {own.name}."
         chain.problems.append(
             Problem("release-misplaced", message, "Give each release's folder its own name.")
@@ -111,6 +112,10 @@ def follow_chain(release: Release, *, among_releases: bool) -> Chain:
         else:
             chain.unchecked = link["name"]
     return chain
+
+
+def _made_here(release: Release) -> bool:
+    return (release.directory.parent.with_name("runs") / release.id).is_dir()
 
 
 def _precedes(release: Release, other: Release) -> bool:

@@ -26,6 +26,8 @@ INCOMING = "incoming"
 ERROR_FILE = "error.txt"
 COMPARISONS = "comparisons"
 """A folder among the runs. Each comparison keeps its own runs there, so that none becomes `latest`."""
+FOLDER_VIEWS = (".DS_Store", "Thumbs.db", "desktop.ini")
+"""What macOS and Windows put into a folder that someone has looked at."""
 LOCK = ".lock"
 """Held by the run's process, so that the system itself says whether the run is alive."""
 
