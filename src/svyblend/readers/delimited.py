@@ -184,7 +184,7 @@ def _ragged(rows: list[arrow_csv.InvalidRow], text: bytes, separator: str, first
 def _without_empty_rows(table: pa.Table, headers: Rows) -> pa.Table:
     """Also without the header's copies, which come from joining files end to end."""
     unwanted = [[], *headers]
-    first = pc.utf8_trim(table.column(0).fill_null(""), _SPACE)
+    first = pc.utf8_trim(table.column(0).fill_null(""), _SPACE).combine_chunks()
     suspects = pc.indices_nonzero(pc.is_in(first, pa.array([_cell(row, 0) for row in unwanted])))
     if not len(suspects):
         return table

@@ -58,7 +58,9 @@ def line_breaks(text: bytes) -> int:
 
 def _rows_with_lines(column: pa.ChunkedArray, separator: str, separators: int) -> Iterator[int]:
     if separators and (pc.max(pc.binary_length(column)).as_py() or 0) > separators:
-        broken = pc.indices_nonzero(pc.or_(*(pc.match_substring(column, end) for end in "\r\n")))
+        broken = pc.indices_nonzero(
+            pc.or_(*(pc.match_substring(column, end) for end in "\r\n")).combine_chunks()
+        )
         if len(broken):
             enough = pc.greater_equal(pc.count_substring(column.take(broken), separator), separators)
             yield from broken.filter(enough.combine_chunks()).to_pylist()
