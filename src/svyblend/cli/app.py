@@ -15,6 +15,7 @@ from svyblend.cli.commands.compare import compare
 from svyblend.cli.commands.demo import demo
 from svyblend.cli.commands.export import export
 from svyblend.cli.commands.init import init
+from svyblend.cli.commands.plan import plan
 from svyblend.cli.commands.release import publish, release
 from svyblend.cli.commands.run import resume, run
 from svyblend.cli.commands.serve import serve
@@ -64,7 +65,7 @@ register(compare)
 register(export)
 register(runs, show, trace, diff, sql, prune)
 register(release, publish, verify)
-register(trend)
+register(trend, plan)
 register(serve)
 register(simulate)
 

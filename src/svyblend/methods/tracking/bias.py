@@ -28,9 +28,9 @@ INDEPENDENCE = 0.5
 """Questions are correlated, so each counts as this much of an observation of what they share."""
 VENDOR_BREAK_CHANCE, QUESTION_BREAK_Z = 0.9, 3.7
 MAX_BREAKS = 8
-JUMP_ODDS = 0.12
+JUMP_ODDS = 0.14
 """A question's prior odds of a jump in the newest wave. They are set to bound its worst error, not from belief."""
-DOUBT, DOUBT_FROM = 1.3, 0.45
+DOUBT, DOUBT_FROM = 1.3, 0.4
 """A surprise with z² well over `DOUBT_FROM` adds `DOUBT` times its square to the last step's variance."""
 
 
