@@ -28,6 +28,7 @@ def with_junk(frame, is_opt_in):
         V6=generator.choice(["Agree", "Disagree"] if is_opt_in else [1, 2], size),
         V7=6 - skewed if is_opt_in else skewed,
         V8=generator.integers(0, 2, size) + is_opt_in,
+        wild=np.r_[generator.normal(size=size - 1), 1.23e12 * is_opt_in],
         empty=np.nan,
         lists=[[1]] * size,
         Twice=generator.integers(0, 2, size),

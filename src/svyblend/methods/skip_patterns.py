@@ -19,7 +19,7 @@ class Filter(NamedTuple):
     levels: int
     """0 for a number."""
     min_due: float
-    """The fewest answers whose absence is not chance."""
+    """The fewest answers, due in one sample and given in the other, whose absence is not chance."""
 
 
 class Skip(NamedTuple):
@@ -60,7 +60,7 @@ def clearest_skip(answered: Flags, used: Flags, second: Flags, filters: Sequence
             fair = dues * min(rates[sample] / rates[1 - sample], 1)
             skipped = (own[:, 1] <= SKIPPED * fair) & (fair > 0)
             if (
-                not (skipped & (fair >= min_due)).any()
+                not (skipped & (np.minimum(fair, other[:, 1]) >= min_due)).any()
                 or (lacking := (dues - own[:, 1])[skipped].sum()) <= most
             ):
                 continue

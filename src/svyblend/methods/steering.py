@@ -18,6 +18,8 @@ RIDGE_PER_COLUMN = 0.2
 """The default ridge is this times the number of columns over the effective size."""
 ROOM = 0.75
 """A vendor's mean weight stays within the limits raised to this power."""
+MAX_TILT = 20.0
+"""Balancing multiplies or divides a weight by at most this, however many rare answers its row gave."""
 MIN_BALANCING_RIDGE, MIN_SIZE_KEPT = 0.02, 1 / 3
 
 
@@ -94,7 +96,9 @@ class Steering:
         )
         kept = totals[: answers.kept_width]
         try:
-            return calibrate(self._kept, tilted, kept, bounds=bounds)
+            # Out of reach, the multipliers grow without end before the solver gives up.
+            with np.errstate(over="ignore", invalid="ignore"):
+                return calibrate(self._kept, tilted, kept, bounds=bounds)
         except NotConverged:
             if bounds is None or (factors == 1).all():
                 raise
@@ -112,6 +116,10 @@ def balance(
     """
     design, size = answers.design.slice(first_row, first_row + len(start)), effective_size(start)
     squares = answers.squares(design.totals(start), wanted)
+    lower, upper = start / MAX_TILT, start * MAX_TILT
+    if bounds:
+        lower, upper = (np.clip(each, bounds.lower, bounds.upper) for each in (lower, upper))
+    bounds = Bounds(lower, upper)
     # Only the total is held; the margins are among the items.
     squares[: answers.kept_width] *= 1e6
     squares[answers.places[0]] *= 1e-6

@@ -30,6 +30,7 @@ _PLATFORM = re.compile(
 _DATE = re.compile(r"\s*(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ]?[A-Za-z]{3}[- ]?\d{4}|\d+:\d\d)")
 MIN_WRITE_IN_SHARE, MIN_WRITE_INS = 0.3, 15
 MIN_OWN_SHARE, MIN_OWN_WORDED_SHARE, MIN_EXPECTED_ROWS = 0.1, 0.25, 10
+MAX_DEVIATIONS = 300
 MIN_REVERSED, MIN_REVERSED_PAIR = 0.3, 0.4
 """From this distance on, codes that would agree if one scale were turned round are taken to be reversed."""
 MAX_DISTANCE = 0.5
@@ -86,6 +87,8 @@ def incomparable(column: Column, first: np.ndarray, second: np.ndarray) -> str |
         return None
     noise = np.sqrt(1 / len(first) + 1 / len(second))
     if column.kind == "numeric":
+        if np.abs(second - first.mean()).max() > MAX_DEVIATIONS * (first.std() or np.inf):
+            return "The opt-in file has a value far beyond any in the probability file."
         cuts = np.quantile(np.r_[first[:5000], second[:5000]], np.linspace(0.02, 0.98, 49))
         below = [
             np.searchsorted(np.sort(part[:20_000]), cuts, "right") / len(part[:20_000])
