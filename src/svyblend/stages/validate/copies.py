@@ -11,7 +11,7 @@ from svyblend.methods.arrays import Ints
 from svyblend.methods.cell_tables import collapse
 from svyblend.methods.copies import copied_patterns, mirrored_patterns
 from svyblend.readers.cells import key_of, name_key
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import Sample, distinct
 from svyblend.stages.validate.variables import Column
 
 MAX_COLUMNS = 60
@@ -72,7 +72,7 @@ class _Questions:
 
     def _coded(self, sample: Sample) -> Iterator[tuple[str, Ints]]:
         for place, name in enumerate(map(name_key, sample.names)):
-            if name in self._skipped or sample.column(place).iloc[:1000].nunique() > MAX_ANSWERS:
+            if name in self._skipped or len(distinct(sample.column(place).iloc[:1000]).values) > MAX_ANSWERS:
                 continue
             found = sample.distinct(place)
             if 1 < len(found.values) <= min(MAX_ANSWERS, len(sample) / 4):
