@@ -112,6 +112,7 @@ def test_a_social_survey_of_600_columns_goes_from_its_draft_to_a_run(tmp_path):
     keys, edits = draft_of(tmp_path, {"p.sav": None, "n.sav": None}, targets=tmp_path / "t.csv")
     assert [edit.split()[:3] for edit in edits] == [["weight", "=", '"dweight"']]
     assert [keys["probability"][key] for key in ("id", "strata", "psu")] == ["idno", "stratum", "psu"]
+    assert keys["questions"]["ignore"] == ["pspwght", "pweight", "inwdds"]
     assert list(keys["covariates"]) == ["gndr", "agea", "eisced", "region", "hinctnta", "age_group"]
     assert [keys["outcomes"][f"item{k}"] for k in range(596, 600)] == [
         "numeric",

@@ -79,11 +79,14 @@ class Design:
     """The other keys."""
     columns: list[Profile] = field(default_factory=list)
     """Those that are no questions."""
+    named: list[str] = field(default_factory=list)
+    """Those of them that the keys name."""
     variance_lines: list[str] = field(default_factory=list)
 
     def guess(self, key: str, candidates: Sequence[Profile]) -> None:
         self.columns += candidates
         if candidates:
+            self.named.append(candidates[0].name)
             self.lines.append(line(key, candidates[0].name, _note(candidates)))
 
 
@@ -93,6 +96,7 @@ def guess_design(columns: Sequence[Profile], source: str) -> Design:
     rest = [column for column in columns if column not in replicates]
     design = Design(columns=list(replicates))
     _guess_id(design, rest)
+    design.named.append(design.id)
     rest = [column for column in rest if column.name != design.id]
     weights = likely_weights(rest)
     strata, psus = (

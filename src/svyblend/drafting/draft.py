@@ -1,20 +1,19 @@
 """A commented study file, drafted from the data files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import starmap
 from pathlib import Path
 
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
-from svyblend.drafting.demographics import demographics
 from svyblend.drafting.design import Design, guess_design, likely_weights
 from svyblend.drafting.entry import Entry
 from svyblend.drafting.fieldwork import find_fieldwork, suggested_rules
 from svyblend.drafting.matching import rename_lines, synonyms
 from svyblend.drafting.no_answers import NoAnswers
-from svyblend.drafting.population import Reference, Targets, impute_if_needed
 from svyblend.drafting.profile import Profile
-from svyblend.drafting.questionnaire import declare, entries_of, try_out
+from svyblend.drafting.questionnaire import ABOUT_THE_INTERVIEW, declare, entries_of, try_out
+from svyblend.drafting.roles import Roles
 from svyblend.drafting.toml_lines import comment, header, line, relative, some
 from svyblend.errors import InputError, Problem, raise_problems
 from svyblend.readers.cells import name_key
@@ -25,9 +24,7 @@ from svyblend.stages.validate.sample import DEFAULT_ID, Sample
 from svyblend.study.data import SampleColumns
 from svyblend.study.inputs import label_files
 
-MAX_EMPTY = 0.3
-MIN_DEMOGRAPHICS, MAX_PLAIN_COVARIATES = 3, 12
-MAX_GROUPS = 12
+NO_ROWS = Problem("no-rows", "It has no respondents.", "Check that this is the right file.")
 
 
 @dataclass(eq=False)
@@ -73,12 +70,8 @@ def draft_study(
     if no_answers.guessed:
         text = f"EDIT: {some(no_answers.guessed, 12)} have no labels, but lie off the scale of several questions."
         lines += ["", comment(text), "# Where they do, they are listed as missing under [prepare]."]
-    variance = ["", "[variance]", line("replicates", 200), *files[0].design.variance_lines, ""]
-    return "\n".join(
-        lines
-        + _variable_lines(entries, samples, folder, targets, reference and Reference(reference))
-        + variance
-    )
+    lines += Roles(entries, samples, targets, reference).lines(folder) + _ignored_lines(files, entries)
+    return "\n".join([*lines, "", "[variance]", line("replicates", 200), *files[0].design.variance_lines, ""])
 
 
 def _open(paths: Sequence[Path], opt_in: bool | None) -> list[DraftFile]:
@@ -87,12 +80,7 @@ def _open(paths: Sequence[Path], opt_in: bool | None) -> list[DraftFile]:
         try:
             frame, book = read_file(path)
             tables.append({"raw_file": frame} | codebook_tables({"file": book}))
-            if not len(frame):
-                problems.append(
-                    Problem(
-                        "no-rows", "It has no respondents.", "Check that this is the right file.", path.name
-                    )
-                )
+            problems += [] if len(frame) else [replace(NO_ROWS, file=path.name)]
         except InputError as error:
             problems += error.problems
     raise_problems(problems)
@@ -168,104 +156,14 @@ def _file_lines(file: DraftFile, first: DraftFile, design_lines: list[str]) -> l
     return lines + (rename_lines(file.columns, first.columns, settings.rename) if file is not first else [])
 
 
-def _variable_lines(
-    entries: list[Entry],
-    samples: Sequence[Sample],
-    folder: Path,
-    path: Path | None,
-    reference: Reference | None,
-) -> list[str]:
-    sources = {sample.source for sample in samples}
-    shared = [
-        each
-        for each in entries
-        if each.asked_everywhere and not each.left_out and each.empty_share <= MAX_EMPTY
-    ]
-    topics = demographics(shared)
-    targets = path and Targets(path, entries, topics, samples)
-    raked = targets.entries if targets else []
-    replaced = {
-        entry.rule["column"] for entry in raked if "column" in entry.rule and "bands" not in entry.rule
-    }
-    covariates = list(dict.fromkeys([*(each for each in topics if each.name not in replaced), *raked]))
-    doubt = []
-    if len(covariates) < MIN_DEMOGRAPHICS and len(sources) == 2:
-        doubt = ["# EDIT: few columns look like demographics, so choose the covariates yourself."]
-        if len(shared) <= MAX_PLAIN_COVARIATES or not covariates:
-            covariates = list(dict.fromkeys([*covariates, *shared[:MAX_PLAIN_COVARIATES]]))
-    levelled = [each for each in covariates if len(each.levels) > 1]
-    margins = [each for each in levelled if reference and reference.has(each) and each not in raked]
-    for entry in margins:
-        impute_if_needed(entry)
-    if reference and sources == {NONPROBABILITY}:
-        covariates = [each for each in covariates if reference.has(each)]
-    covariates = [each for each in covariates if each.asked_everywhere]
-    outcomes = [each for each in entries if each not in covariates + raked and each.name not in replaced]
-    outcomes.sort(key=lambda entry: bool(entry.left_out))
-
-    lines = reference.lines(folder, samples[0].settings.missing) if reference else []
-    lines += [
-        "",
-        comment(_COVARIATES[len(sources)]),
-        _KINDS,
-        *doubt,
-        "[covariates]",
-        *map(_entry_line, covariates),
-    ]
-    lines += ["", "# What to estimate.", "[outcomes]", *map(_entry_line, outcomes)]
-    for entry in dict.fromkeys([*covariates, *raked, *entries]):
-        lines += _prepare_lines(entry)
-    lines += _rake_lines(
-        path and relative(path, folder), targets.doubts if targets else [], margins, sources, reference
-    )
-    groups = [each.name for each in levelled if each in covariates and len(each.levels) <= MAX_GROUPS][:2]
-    return [*lines, "", "[estimates]", line("by", groups)]
-
-
-_COVARIATES = {
-    1: "The demographics.",
-    2: "Asked in both samples, and used to make the opt-in sample resemble the probability sample.",
-}
-_KINDS = '# A kind is "nominal", "numeric", "ordinal" (in the order of its codes) or { ordinal = ["Low", "High"] }.'
-
-
-def _rake_lines(
-    targets: str | None,
-    doubts: list[str],
-    margins: list[Entry],
-    sources: set[str],
-    reference: Reference | None,
-) -> list[str]:
-    lines = [line("targets", targets)] if targets else []
-    lines += [comment(f"EDIT: {doubt}") for doubt in doubts]
-    if reference:
-        note = "from the reference" if margins else "EDIT: name some columns of the reference"
-        lines.append(line("margins", [entry.name for entry in margins], note))
-    if lines:
-        return ["", "[rake]", *lines]
-    example = "a file with the columns variable, level and total"
-    if PROBABILITY in sources:
-        return [
-            "",
-            "# Without targets the base weights are final.",
-            "# [rake]",
-            "# " + line("targets", "margins.csv", example),
-        ]
-    return [
-        "",
-        "[rake]",
-        line("targets", "margins.csv", f"EDIT: an opt-in sample alone needs {example}, or a [reference]"),
-    ]
-
-
-def _entry_line(entry: Entry) -> str:
-    if entry.left_out:
-        return "# " + line(entry.name, entry.declaration, f"left out: it {entry.left_out}")
-    return line(entry.name, entry.declaration, "; ".join(filter(None, entry.notes)))
-
-
-def _prepare_lines(entry: Entry) -> list[str]:
-    if entry.left_out or not (entry.rule or entry.rule_comments):
+def _ignored_lines(files: Sequence[DraftFile], entries: Sequence[Entry]) -> list[str]:
+    """The default method protects every column that both samples have, unless it is told that one is no question."""
+    if len({file.sample.source for file in files}) < 2:
         return []
-    keys = [line(key, value, entry.rule_notes[key]) for key, value in entry.rule.items()]
-    return ["", *([header("prepare", entry.name)] if keys else []), *keys, *entry.rule_comments]
+    named = {name for file in files for name in file.design.named}
+    names = [each.name for each in files[0].design.columns if each.name not in named]
+    names += [entry.name for entry in entries if entry.left_out == ABOUT_THE_INTERVIEW]
+    shared = [
+        name for name in dict.fromkeys(names) if any(file.sample.find(name) is not None for file in files[1:])
+    ]
+    return ["", "[questions]", line("ignore", shared, "these seem to be no questions")] if shared else []

@@ -123,14 +123,14 @@ def _is_quantity(numbers: set[float], labels: Mapping[str, str], has_labels: boo
 def _scores(levels: Sequence[str]) -> list[float] | None:
     """Each answer's place on a scale in English, if they all have one of their own."""
     texts = [level.casefold().strip(" .") for level in levels]
-    choices = [
+    choices: list[Sequence[float | None]] = [
         [
             next((place for place, rung in enumerate(ladder.split(" < ")) if re.fullmatch(rung, text)), None)
             for text in texts
         ]
         for ladder in _LADDERS
     ]
-    for scores in (*choices, list(map(_opinion, texts))):
+    for scores in [*choices, list(map(_opinion, texts))]:
         known = [float(score) for score in scores if score is not None]
         if len(set(known)) == len(levels) > 2:
             return known

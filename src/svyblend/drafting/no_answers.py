@@ -123,7 +123,7 @@ class NoAnswers:
             if text in entry.labels_in(each) and (number_in(text) or 0) < 0
         }
         for entry, each in own:
-            codes -= set(filter(each.holds, codes - entry.no_answers[each]))
+            codes -= {code for code in codes - entry.no_answers[each] if each.holds(code)}
         uses = Counter(
             label
             for entry, each in own

@@ -31,7 +31,7 @@ class Targets:
         self, path: Path, known: Sequence[Entry], topics: dict[Entry, Topic], files: Sequence[Sample]
     ) -> None:
         frame, book = read_file(path, [name for names in TARGET_COLUMNS.values() for name in names])
-        findings, self._files, self._topics = Findings(), files, topics
+        findings, self.path, self._files, self._topics = Findings(), path, files, topics
         tables = {f"raw_{TARGETS}": frame} | codebook_tables({TARGETS: book})
         margins = read_targets(tables, TargetSettings(), len(files[0]), findings)
         self._known = {name_key(entry.name): entry for entry in known}

@@ -25,6 +25,7 @@ from svyblend.stages.validate.variables import Column, Variables
 from svyblend.study.data import Preparation, TargetSettings, ValidateSettings
 
 MIN_ANSWERS = 10
+ABOUT_THE_INTERVIEW = "seems to describe the interview"
 _PARADATA = re.compile(
     r"^((start|end) of |(day|month|year|mode|language|length|date|place) of )\w* ?interview|^interview(er)? |"
     r"^(status|recipient.*|external ?(data)?reference|collector id|custom data.*|unnamed_\d+)$|probabilit(y|ies) of|"
@@ -48,7 +49,7 @@ def _no_question(entry: Entry) -> str:
     if entry.name in ROW_KEY or len({each.file for each in entry.profiles}) < len(entry.profiles):
         return "needs another name"
     if non_questions.by_name(entry.name) or any(map(_PARADATA.search, (entry.name, entry.wording))):
-        return "seems to describe the interview"
+        return ABOUT_THE_INTERVIEW
     for each in entry.profiles:
         column = each.file.column(each.place)
         if non_questions.by_type(column):

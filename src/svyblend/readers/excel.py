@@ -72,7 +72,7 @@ def _named_sheet(workbook: CalamineWorkbook, sheet: str) -> CalamineSheet:
 
 def _only_sheet(workbook: CalamineWorkbook, expected: Collection[str]) -> CalamineSheet:
     """The one visible sheet with the expected columns; with none expected, the fullest."""
-    sheets, unread = [], []
+    sheets, unread = [], list[Problem]()
     for about in workbook.sheets_metadata:
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
             try:

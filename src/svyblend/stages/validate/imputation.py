@@ -1,16 +1,28 @@
 """The random hot deck for gaps in weighting variables."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from svyblend.methods.arrays import Ints
 from svyblend.methods.cell_tables import collapse
+from svyblend.stages.validate.sample import Sample
+from svyblend.study.data import Preparation, ValidateSettings
 
-if TYPE_CHECKING:
-    from svyblend.stages.validate.variables import Variables
+
+class Readable(Protocol):
+    """What imputation needs of `Variables`, which calls it."""
+
+    samples: Sequence[Sample]
+    settings: ValidateSettings
+    seed: int
+    margins: set[str]
+
+    def rule(self, name: str) -> Preparation: ...
+    def require_anywhere(self, name: str, role: str) -> None: ...
+    def answered(self, name: str, levelled: bool = False) -> Any: ...
 
 
 class Imputer:
@@ -19,7 +31,7 @@ class Imputer:
     Imputed apart, they would contradict each other, and raking would take those rows' weights to nothing.
     """
 
-    def __init__(self, variables: "Variables") -> None:
+    def __init__(self, variables: Readable) -> None:
         self.variables = variables
         self.drawn: dict[str, list[Ints]] = {}
 
@@ -53,7 +65,7 @@ class Imputer:
             detail = (
                 f"random hot deck, agreeing with {', '.join(relatives)}" if relatives else "random hot deck"
             )
-            variables.findings.change(sample.source, name, "impute", detail, gaps.sum())
+            sample.findings.change(sample.source, name, "impute", detail, gaps.sum())
         return drawn
 
     def _relatives(self, name: str) -> list[str]:
@@ -112,5 +124,5 @@ def are_nested(first: Ints, second: Ints) -> bool:
     """Whether one variable is a grouping of the other, on the evidence of the rows that have both."""
     both = (first >= 0) & (second >= 0)
     first, second = first[both], second[both]
-    fewer, more = sorted(np.count_nonzero(np.bincount(codes)) for codes in (first, second))
+    fewer, more = sorted(int(np.count_nonzero(np.bincount(codes))) for codes in (first, second))
     return fewer > 1 and len(first) >= 2 * more and len(collapse([first, second], len(first))[1]) == more

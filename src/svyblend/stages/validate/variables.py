@@ -252,7 +252,9 @@ class Variables:
             for found, sample in zip(answers, self.files, strict=True)
         ]
         if as_levels:
-            self._refuse_tick_boxes(name, [found and found.source for found in answers], parts, levels)
+            self._refuse_tick_boxes(
+                name, [found.source if found else None for found in answers], parts, levels
+            )
         return Column(name, kind, self._by_sample(parts), tuple(levels), Vocabulary(places, labels, recode))
 
     def _refuse_tick_boxes(
