@@ -50,7 +50,10 @@ class Survey:
     """Whether the probability file holds everyone drawn, with a `status`."""
 
     def __str__(self) -> str:
-        return f"{self.method}, {self.probability:,} + {self.opt_in:,}, {self.replicates} replicates"
+        reference = f", a reference of {self.reference:,}" if self.reference else ""
+        return (
+            f"{self.method}, {self.probability:,} + {self.opt_in:,}{reference}, {self.replicates} replicates"
+        )
 
     def tiny(self) -> Self:
         most = {

@@ -13,6 +13,13 @@ from benchmarks.sides.timer import Job
 from svyblend.result import Result
 from svyblend.study.models import MODELS
 
+DESIGNS: dict[str, dict] = {
+    "plain": {},
+    "trim": {"trim": {"design_effect": 1.3}},
+    "screen": {"screen": {"low": {"where": "x8 < 30"}, "copies": {"repeated": ["x8", "x9"]}}},
+    "vendors": {"nonprobability": {"vendor": "x1"}},
+}
+
 
 def weighing(folder: Path, method: str = "", **sections: dict) -> Callable[[], Result]:
     probability, opt_in, study = samples(folder)
@@ -23,6 +30,10 @@ def weighing(folder: Path, method: str = "", **sections: dict) -> Callable[[], R
 
 def weights(folder: Path, method: str) -> Job:
     return weighing(folder, method), lambda result: result.weights["weight"]
+
+
+def design(folder: Path, name: str) -> Job:
+    return weighing(folder, **DESIGNS[name]), lambda result: result.weights["weight"]
 
 
 def matching(folder: Path) -> Job:
@@ -57,19 +68,20 @@ def auto(folder: Path, replicates: str) -> Job:
     return call, lambda result: np.log(_pseudo_weights(result))
 
 
-def respondents(folder: Path) -> Job:
-    return weighing(folder), lambda result: result.weights.query("weight > 0")["weight"]
+def earlier_waves(folder: Path, count: int) -> list[Result]:
+    """Resamples of the folder's samples, under new ids."""
+    probability, opt_in, study = samples(folder)
+    history: list[Result] = []
+    for number in range(count):
+        drawn = (rows.sample(frac=1, replace=True, random_state=number) for rows in (probability, opt_in))
+        named = (rows.assign(id=[f"{number}-{row}" for row in range(len(rows))]) for rows in drawn)
+        history.append(svyblend.weight(*named, study, history=history[:]))
+    return history
 
 
 def wave(folder: Path, number: str) -> Job:
-    """A tracker's wave of this number. Its samples are the same whatever the number, and the earlier waves'
-    are resamples of them under new ids."""
-    probability, opt_in, study = samples(folder)
-    history: list[Result] = []
-    for earlier in range(int(number) - 1):
-        drawn = (rows.sample(frac=1, replace=True, random_state=earlier) for rows in (probability, opt_in))
-        named = (rows.assign(id=[f"{earlier}-{row}" for row in range(len(rows))]) for rows in drawn)
-        history.append(svyblend.weight(*named, study, history=history[:]))
+    """A tracker's wave of this number, from the same samples whatever the number."""
+    (probability, opt_in, study), history = samples(folder), earlier_waves(folder, int(number) - 1)
     return (
         lambda: svyblend.weight(probability, opt_in, study, history=history),
         lambda result: result.estimates.query("by.isna()")["estimate"],

@@ -26,20 +26,6 @@ def rake(folder: Path) -> Job:
     )
 
 
-def nonresponse(folder: Path) -> Job:
-    rows, study = pl.read_csv(folder / "probability.csv"), study_of(folder)
-    classes, totals = study["nonresponse"]["classes"], study["rake"]["targets"]
-    rows = rows.select(*dict.fromkeys(["weight", "status", *classes, *totals])).with_row_index("unit")
-
-    def call() -> svy.Sample:
-        drawn = svy.Sample(rows, svy.Design(wgt="weight", psu="unit"))
-        drawn = drawn.weighting.create_bs_wgts(study["variance"]["replicates"], rstate=1)
-        adjusted = drawn.weighting.adjust("status", classes, resp_mapping={"rr": "complete", "nr": "refusal"})
-        return adjusted.weighting.rake(controls=totals, wgt_name="raked")
-
-    return call, lambda raked: raked.data.sort("unit")["raked"].to_numpy()
-
-
 def tables(folder: Path) -> Job:
     sample = _weighted(folder)
     questions = [name for name in sample.data.columns if name.startswith("y")]

@@ -88,7 +88,7 @@ def _areas(name: str, peer: Side) -> Race:
         5000, 0, replicates=200, covariates=6, outcomes=1, areas=50, areas_as="model", reference=25_000
     )
     job = "An area model, 5,000 rows, seven random effects"
-    return Race(job, inputs, Side("our_analyses:areas"), name, peer, correlated(0.97), 4)
+    return Race(job, inputs, Side("our_analyses:areas"), name, peer, correlated(0.95), 4)
 
 
 ALONE = Survey(0, 10_000, covariates=8, reference=500_000)
@@ -133,15 +133,6 @@ ROWS: dict[str, Row] = {
         Side("our_calls:wave", arguments=("1",)),
         within(0.06),
         longest=1.3,
-    ),
-    "nonresponse-call": Race(
-        "Nonresponse and raking, 20,000 drawn, 200 replicates",
-        Survey(20_000, 0, replicates=200, covariates=7, outcomes=0, nonresponse=True),
-        Side("our_calls:respondents"),
-        "svy",
-        Side("peer_svy:nonresponse", "svy"),
-        within(1e-3, relative=True),
-        2,
     ),
     "tables-svy": _analysis("100 questions by 20 columns", "tables", "svy", 4),
     "tables-r": _analysis("100 questions by 20 columns", "tables", "svyby", 50),

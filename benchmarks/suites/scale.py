@@ -1,4 +1,4 @@
-"""Long and wide studies through `svyblend run`, and a simulation on Dask."""
+"""Long and wide studies through `svyblend run`, how the calls grow, and a simulation on Dask."""
 
 import shutil
 from dataclasses import replace
@@ -8,6 +8,7 @@ from benchmarks.bench import Bench, Row, Side
 from benchmarks.inputs import Survey, Trials
 from benchmarks.race import Race, within
 from benchmarks.results import Result
+from benchmarks.sides.our_analyses import CALLS
 from svyblend.warehouse.runs.finding import find_run
 
 MAX_GROWTH = 12
@@ -27,7 +28,17 @@ def through_the_command(survey: Survey, bench: Bench, *, about: str = "") -> Res
 
 
 def tenth(survey: Survey) -> Survey:
-    return replace(survey, probability=survey.probability // 10, opt_in=survey.opt_in // 10)
+    sizes = {key: getattr(survey, key) // 10 for key in ("probability", "opt_in", "reference", "areas")}
+    return replace(survey, **sizes)
+
+
+def call_growth(side: Side, small: Survey, large: Survey, what: str, bench: Bench) -> Result:
+    before, after = (bench.time(side, survey).cost for survey in (small, large))
+    ratio = after.seconds / before.seconds
+    job, target = f"{large}, {large.outcomes} questions", f"≤ {MAX_GROWTH}× as long"
+    return Result(
+        job, after, f"a tenth of the {what}", before, ratio, target, bench.judge(ratio <= MAX_GROWTH)
+    )
 
 
 def growth(survey: Survey, gigabytes: float, bench: Bench) -> Result:
@@ -60,8 +71,19 @@ LONG = {
     "matching": (replace(MILLION, method="matching"), 4),
     "kw-gbm": (replace(MILLION, method="kw-gbm"), 4),
     "replicates": (replace(MILLION, replicates=200), 6),
+    "questions": (replace(MILLION, outcomes=100, declared=6), 6),
+    "reference": (Survey(0, 100_000, replicates=200, covariates=8, reference=1_000_000), 4),
+    "nonresponse": (Survey(1_000_000, 0, replicates=200, nonresponse=True), 6),
 }
+COUNTRY = Survey(20_000, 180_000, covariates=6, outcomes=1, areas=3000, areas_as="model", reference=560_000)
+"""Its reference has over 500,000 cells."""
 USUAL = Survey(5000, 20_000, replicates=200)
+GROWING = {
+    "weight": Side("our_calls:design", arguments=("plain",)),
+    "trend": Side("our_analyses:trend"),
+    **{name: Side("our_analyses:call", arguments=(name,)) for name in CALLS},
+}
+LONGER, WIDER = Survey(10_000, 90_000, replicates=50), Survey(1000, 4000, replicates=50, outcomes=300)
 MANY_AREAS = Survey(15_000, 30_000, replicates=200, areas=3000)
 WIDE = {
     "covariates": ("500 covariates", replace(USUAL, covariates=500)),
@@ -78,6 +100,17 @@ ROWS: dict[str, Row] = {
     **{
         f"wide-{name}": partial(through_the_command, survey, about=about)
         for name, (about, survey) in WIDE.items()
+    },
+    "many-areas": partial(growth, COUNTRY, 4),
+    **{
+        f"grow-rows-{name}": partial(call_growth, side, tenth(LONGER), LONGER, "rows")
+        for name, side in GROWING.items()
+    },
+    **{
+        f"grow-questions-{name}": partial(
+            call_growth, GROWING[name], replace(WIDER, outcomes=30), WIDER, "questions"
+        )
+        for name in ("weight", "trend", "data", "estimate", "book", "report")
     },
     "dask": Race(
         "300 trials on two Dask workers",

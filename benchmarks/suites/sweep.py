@@ -1,4 +1,4 @@
-"""Every method, reader, exporter and command, on a small and a large input."""
+"""Every method, design, call, reader, exporter and command, on a small and a large input."""
 
 from dataclasses import replace
 from functools import cache, partial
@@ -8,6 +8,7 @@ from uuid import uuid4
 from benchmarks.bench import Bench, Row, Side
 from benchmarks.inputs import Survey
 from benchmarks.results import Result
+from benchmarks.sides.our_analyses import CALLS
 from svyblend.study.methods import PRESETS
 
 SIZES = {"small": Survey(600, 900, replicates=20), "large": Survey(5000, 50_000, replicates=20)}
@@ -23,6 +24,11 @@ COMMANDS = {
     "resume": "resume {run}",
     "compare": "compare study.toml --runs {new}",
     "export": "export {run} {new}.csv",
+    "tables": "tables {run} {new}.xlsx",
+    "tables-html": "tables {run} {new}.html",
+    "plan": "plan {run}",
+    "trend": "trend --out {new}",
+    "publish": "publish sealed {new}",
     "runs": "runs",
     "show": "show {run}",
     "trace": "trace {run} r0000001 --source nonprobability",
@@ -57,6 +63,28 @@ def command(line: str, survey: Survey, bench: Bench) -> Result:
     return Result(own_size.get(arguments[0], _size(survey)), cost)
 
 
+def opening(survey: Survey, bench: Bench) -> Result:
+    """With Python's start and the imports, which a user of `open` meets at once."""
+    folder = _history(survey, bench)[0].parents[1]
+    return Result(
+        _size(survey), bench.python("-c", "import svyblend; svyblend.open('sealed')", folder=folder)[0]
+    )
+
+
+def designs(survey: Survey) -> dict[str, tuple[str, Survey]]:
+    """Each design's sections in `our_calls.DESIGNS`, and its inputs."""
+    rows = survey.probability + survey.opt_in
+    with_reference = replace(survey, covariates=8, reference=5 * rows)
+    return {
+        **{name: (name, survey) for name in ("trim", "screen", "vendors")},
+        "probability": ("plain", replace(survey, probability=rows, opt_in=0)),
+        "nonresponse": ("plain", replace(survey, probability=rows, opt_in=0, nonresponse=True)),
+        "reference": ("plain", replace(with_reference, probability=0)),
+        "questions": ("plain", replace(survey, outcomes=100, declared=6)),
+        "areas": ("plain", replace(with_reference, areas=survey.probability // 10, areas_as="model")),
+    }
+
+
 @cache
 def _history(survey: Survey, bench: Bench) -> tuple[Path, Path]:
     """A released run, and one of the same files under another method."""
@@ -74,6 +102,8 @@ def _size(survey: Survey) -> str:
 
 SIDES = {
     **{f"method-{name}": Side("our_calls:weights", arguments=(name,)) for name in PRESETS},
+    **{f"call-{name}": Side("our_analyses:call", arguments=(name,)) for name in CALLS},
+    "call-trend": Side("our_analyses:trend"),
     **{f"read-{name}": Side("our_files:read", arguments=(name,)) for name in READERS},
     **{f"export-{name}": Side("our_files:export", arguments=(name,)) for name in EXPORTERS},
 }
@@ -83,5 +113,10 @@ for size, its_survey in SIZES.items():
         # All pairs of 20 covariates make more terms than the small inputs have rows.
         own = replace(its_survey, covariates=10) if name.endswith("pairwise") else its_survey
         ROWS[f"{name}-{size}"] = partial(in_process, side, own)
+    for name, (sections, own) in designs(its_survey).items():
+        ROWS[f"design-{name}-{size}"] = partial(
+            in_process, Side("our_calls:design", arguments=(sections,)), own
+        )
+    ROWS[f"call-open-{size}"] = partial(opening, its_survey)
     ROWS |= {f"command-{name}-{size}": partial(command, line, its_survey) for name, line in COMMANDS.items()}
 del ROWS["command-demo-large"]
