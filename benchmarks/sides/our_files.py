@@ -35,4 +35,4 @@ def export(folder: Path, ending: str) -> Job:
     result = weighing(folder)()
     write = export_estimates if ending == "crosstabs" else export_respondents
     path = Path("export.xlsx" if ending == "crosstabs" else f"export.{ending}")
-    return partial(write, result.study, result.tables, path, overwrite=True), len
+    return partial(write, result.study, result.tables, path, overwrite=True), lambda _: 0
