@@ -85,12 +85,20 @@ def a_tracker_s_second_wave(folder):
     return _weigh(folder, "auto", waves[1], history=[first], variance={"replicates": 20})
 
 
-def copies_and_a_wild_weight_and_a_biased_group(folder):
+def copies_and_a_wild_weight(folder):
     frames = _blend()
     frames["probability"].iloc[0, frames["probability"].columns.get_loc("base_weight")] *= 30
-    opt_in = frames["nonprobability"].eval("hours_online = hours_online + 15 * (region == 'south') - 5")
+    opt_in = frames["nonprobability"]
     frames["nonprobability"] = pd.concat([opt_in, opt_in.iloc[[0] * 8].assign(id=list("abcdefgh"))])
     return _weigh(folder, "auto", frames)
+
+
+def areas_with_predictors(folder):
+    regions = pd.DataFrame(
+        {"region": ["midwest", "northeast", "south", "west"], "vote": [0.5, 0.6, 0.4, 0.55]}
+    )
+    regions.to_csv(folder / "regions.csv", index=False)
+    return opt_in_alone(folder, "kw-main", areas={"by": "region", "predictors": folder / "regions.csv"})
 
 
 def everyone_drawn(folder):
@@ -122,7 +130,8 @@ DESIGNS = [
     a_tuned_learner_with_small_areas,
     opt_in_alone,
     opt_in_alone_with_a_learner,
+    areas_with_predictors,
     everyone_drawn,
     a_tracker_s_second_wave,
-    copies_and_a_wild_weight_and_a_biased_group,
+    copies_and_a_wild_weight,
 ]

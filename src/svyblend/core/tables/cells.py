@@ -74,7 +74,12 @@ class Cells:
 
     def rows(self, *columns: str) -> list[tuple]:
         """These columns, a tuple a row, with None for null."""
-        return list(zip(*(self[column].tolist() for column in columns), strict=True))
+        arrays = (self[column] for column in columns)
+        lists = (
+            (np.where(np.isnan(each), None, each) if each.dtype.kind == "f" else each).tolist()
+            for each in arrays
+        )  # type: ignore[call-overload]
+        return list(zip(*lists, strict=True))
 
     def counts(self, *columns: str) -> Counter[tuple]:
         """How many rows have each combination of these columns. pandas is the quicker only on long tables."""

@@ -12,7 +12,7 @@ from svyblend.core.tables.families.estimates import (
     OUTCOME,
     shares_within,
 )
-from svyblend.core.tables.families.validated import variable_tables
+from svyblend.core.tables.families.validated import recorded_levels_only, variable_tables
 from svyblend.core.tables.relations import Relation, close, ordered, sum_to_one
 from svyblend.core.tables.table import More, Table
 
@@ -42,6 +42,10 @@ TABLES = (
         "The reference, collapsed by the variables in `[areas]`.",
         {"cell_total": POSITIVE},
         more=More("one a variable", ANSWER, lambda c: c.table("area_variable_levels").distinct("variable")),
+        relations=(
+            recorded_levels_only("area_variable_levels", "variable"),
+            Relation("unique", "its cells", "be distinct", lambda c: not c.frame.duplicated(c.more).any()),
+        ),
         private=True,
     ),
     Table(

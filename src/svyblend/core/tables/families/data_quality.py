@@ -2,7 +2,7 @@
 
 from svyblend.core.tables.columns import POSITIVE, SOURCE, TEXT
 from svyblend.core.tables.families.diagnostics import MEASURES
-from svyblend.core.tables.relations import includes
+from svyblend.core.tables.relations import includes, measured
 from svyblend.core.tables.table import Table
 
 TABLES = (
@@ -12,7 +12,13 @@ TABLES = (
         "The values that `[checks]` judges before any weighting.",
         MEASURES,
         key=("measure", "subject"),
-        relations=(includes("measure", "copies", "most_copied"),),
+        relations=(
+            includes("measure", "copies", "most_copied"),
+            *(
+                measured(f"{size}_base_weight", lambda cells: cells.table("respondents").probability.any())
+                for size in ("large", "small")
+            ),
+        ),
     ),
     Table(
         "copies",

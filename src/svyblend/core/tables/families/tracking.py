@@ -1,5 +1,11 @@
 """A tracker's history, this wave's gaps, and what is learned from both."""
 
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from svyblend.core.tables.cells import Cells
 from svyblend.core.tables.columns import (
     COUNT,
     NON_NEGATIVE,
@@ -11,6 +17,7 @@ from svyblend.core.tables.columns import (
     Column,
     one_of,
 )
+from svyblend.core.tables.relations import Relation, refers
 from svyblend.core.tables.table import Table
 
 _ANSWER = {"question": TEXT, "level": TEXT.or_null}
@@ -22,6 +29,24 @@ _GAP = {
     "opt_in_variance": POSITIVE,
 }
 _CUT = {"question": TEXT, "cut": NUMBER.or_null}
+
+
+def _a_row_a_replicate(table: str, replicates: Callable[[Cells], Any]) -> Relation:
+    """`replicates` gives their number for each row of `table`, or once for all."""
+
+    def holds(cells: Cells) -> bool:
+        return len(cells) == np.broadcast_to(replicates(cells), len(cells.table(table))).sum()
+
+    return Relation("complete", "its rows", f"be one a replicate for each row of {table}", holds)
+
+
+def _earlier_replicates(cells: Cells) -> np.ndarray:
+    return cells.table("raw_history")["replicates"][cells.table("raw_history_gaps")["wave"] - 1]
+
+
+def _replicates(cells: Cells) -> int:
+    return len(cells.table("tracker_target_replicates")) // len(cells.table("tracker_targets"))
+
 
 TABLES = (
     Table(
@@ -38,14 +63,27 @@ TABLES = (
         key=("wave",),
         may_be_empty=True,
     ),
-    Table("raw_history_gaps", "ingest", "Their `gaps`.", {"wave": POSITIVE_COUNT, **_GAP}),
-    Table("raw_history_errors", "ingest", "Their `gap_errors`.", {"error": NUMBER}),
+    Table(
+        "raw_history_gaps",
+        "ingest",
+        "Their `gaps`.",
+        {"wave": POSITIVE_COUNT, **_GAP},
+        relations=(refers("wave", "raw_history"),),
+    ),
+    Table(
+        "raw_history_errors",
+        "ingest",
+        "Their `gap_errors`.",
+        {"error": NUMBER},
+        relations=(_a_row_a_replicate("raw_history_gaps", _earlier_replicates),),
+    ),
     Table(
         "raw_history_questions",
         "ingest",
         "The last of their `tracked_questions` for each question.",
         _CUT,
         may_be_empty=True,
+        key=("question", "cut"),
     ),
     Table(
         "gaps",
@@ -56,6 +94,7 @@ TABLES = (
         key=("cell",),
         may_be_empty=True,
         private=True,
+        relations=(refers("vendor question level", "vendor_bias"),),
     ),
     Table(
         "gap_errors",
@@ -64,6 +103,7 @@ TABLES = (
         {"error": NUMBER},
         may_be_empty=True,
         private=True,
+        relations=(_a_row_a_replicate("gaps", _replicates),),
     ),
     Table(
         "tracked_questions",
@@ -80,6 +120,8 @@ TABLES = (
         "The mean that the weights are steered to, for each tracked answer in everyone and in each group.",
         {**_CELL, "target": NUMBER},
         private=True,
+        key=tuple(_CELL),
+        relations=(refers("question", "tracked_questions"),),
     ),
     Table(
         "tracker_target_replicates",
@@ -87,6 +129,7 @@ TABLES = (
         "For each row of `tracker_targets` in turn, each replicate's target.",
         {"target": NUMBER},
         private=True,
+        relations=(_a_row_a_replicate("tracker_targets", _replicates),),
     ),
     Table(
         "tracker_rows",
@@ -112,6 +155,7 @@ TABLES = (
         },
         key=("vendor", "question", "level"),
         may_be_empty=True,
+        relations=(refers("vendor", "tracked_vendors"),),
     ),
     Table(
         "tracked_vendors",
