@@ -11,18 +11,19 @@ _TILE = 128
 """So many rows of weights stay in the processor's cache while every question passes over them."""
 
 
+# The loops below index whole arrays by unsigned integers, which spares a view and a test for each row.
 @compiled
 def add_levels(codes: Ints, lines: Ints, firsts: Ints, groups: Ints, weights: Floats, sums: Floats) -> None:
     """For each of these lines of `codes`, add each row's weights to `sums[first + code, column]`."""
     for start in range(0, len(weights), _TILE):
         for index in range(len(lines)):
-            answers = codes[lines[index]]
+            answers, first = codes[lines[index]], firsts[index]
             for columns in groups:
-                for row in range(start, min(start + _TILE, len(weights))):
+                for row in range(np.uint64(start), np.uint64(min(start + _TILE, len(weights)))):
                     if answers[row] >= 0 and columns[row] >= 0:
-                        total, weight = sums[firsts[index] + answers[row], columns[row]], weights[row]
-                        for replicate in range(len(weight)):
-                            total[replicate] += weight[replicate]
+                        level, column = np.uint64(first + answers[row]), np.uint64(columns[row])
+                        for replicate in range(np.uint64(weights.shape[1])):
+                            sums[level, column, replicate] += weights[row, replicate]
 
 
 @compiled
@@ -32,19 +33,14 @@ def add_numbers(
     """For each of these lines of `numbers`, add weight × number to `sums` and the weight to `bases`."""
     for start in range(0, len(weights), _TILE):
         for line in lines:
+            answers, own_sums, own_bases = numbers[line], sums[line], bases[line]
             for columns in groups:
-                for row in range(start, min(start + _TILE, len(weights))):
-                    number = numbers[line, row]
+                for row in range(np.uint64(start), np.uint64(min(start + _TILE, len(weights)))):
+                    number, column = answers[row], np.uint64(columns[row])
                     if number == number and columns[row] >= 0:
-                        total, base, weight = (
-                            sums[line, columns[row]],
-                            bases[line, columns[row]],
-                            weights[row],
-                        )
-                        for replicate in range(len(weight)):
-                            total[replicate] += number * weight[replicate]
-                        for replicate in range(len(weight)):
-                            base[replicate] += weight[replicate]
+                        for replicate in range(np.uint64(weights.shape[1])):
+                            own_sums[column, replicate] += number * weights[row, replicate]
+                            own_bases[column, replicate] += weights[row, replicate]
 
 
 @compiled

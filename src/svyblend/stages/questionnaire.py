@@ -156,16 +156,25 @@ class Questionnaire:
     @cached_property
     def incomparable(self) -> dict[str, str]:
         """The columns that are not one question in the two samples, with the reasons."""
-        if "column_roles" not in self.tables:
-            return {}
-        roles = self.tables["column_roles"]
-        roles = roles[roles["role"] == "incomparable"]
-        return dict(zip(roles["variable"], roles["reason"], strict=True))
+        return {name: reason for name, (role, reason) in self._roles.items() if role == "incomparable"}
+
+    @cached_property
+    def _roles(self) -> dict[str, tuple[str, str]]:
+        roles = (
+            self.tables["column_roles"][["variable", "role", "reason"]]
+            if "column_roles" in self.tables
+            else None
+        )
+        return {} if roles is None else {name: (role, reason) for name, role, reason in roles.to_numpy()}
 
     @cached_property
     def _stored(self) -> dict[str, dict[str, Variable]]:
         return {
-            role: {each.name: each for each in variables(self.tables, role)} for role in ("outcome", "group")
+            role: {
+                each.name: each
+                for each in (variables(self.tables, role) if f"{role}s" in self.tables else ())
+            }
+            for role in ("outcome", "group", "question")
         }
 
     @cached_property
@@ -189,6 +198,9 @@ class Questionnaire:
             return Question.of(self._stored["outcome"][name])
         if name in self._design:
             return self._design[name]
+        # The stored form of a question that one sample asked only in part lacks the other's further answers.
+        if name in self._stored["question"] and self._roles.get(name, ("",))[0] != "partly asked":
+            return Question.of(self._stored["question"][name])
         return self._from_files(name, self.settings.covariates.get(name))
 
     def _as_number(self, name: str) -> Question:

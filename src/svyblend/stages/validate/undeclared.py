@@ -34,7 +34,7 @@ def inferred(
     coding = FileCoding(variables, name)
     if kind is None and not (rule.bands or rule.recode) and coding.is_quantity():
         kind = "numeric"
-    if kind != "numeric" and not rule.bands and coding.size() > most_levels:
+    if kind != "numeric" and not rule.bands and coding.has_more_answers(most_levels):
         message, hint = f"It has over {most_levels:,} different answers.", "Recode it into fewer."
         return [Problem("too-large", message, hint, column=name)]
     if codes := coding.no_answer_codes(negative_only=kind != "numeric"):
@@ -84,8 +84,10 @@ class FileCoding:
         )
         return cell_text(next(filter(None, found), ""))
 
-    def size(self) -> int:
-        return max((part.column.iloc[:MAX_ROWS_LOOKED_AT].nunique() for part in self._parts), default=0)
+    def has_more_answers(self, most: int) -> bool:
+        return any(
+            len(each) > most and each.iloc[:MAX_ROWS_LOOKED_AT].nunique() > most for each in self.columns
+        )
 
     def codes(self, levels: Sequence[str]) -> list[str]:
         """Each level's code in the files; a level that has none stands for itself."""
@@ -116,6 +118,9 @@ class FileCoding:
                 numbers = column.to_numpy(np.float64, na_value=np.nan)
             else:
                 texts = distinct(column).values
+                if len(texts) and not any(map(str.isdigit, "".join(texts[:100].to_pylist()))):
+                    yield None
+                    continue
                 parsed = parse_numbers(texts, part.file.codebook.notation)
                 words = texts.filter(np.isnan(parsed.values))[:100].to_pylist()
                 # A few words among many numbers are codes for no answer, or else slips that must be reported.
