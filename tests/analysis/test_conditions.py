@@ -13,6 +13,7 @@ FRAME = pd.DataFrame(
         "age": ["17", "40", "65", "NA", "18"],
         "party": [1, 2, 3, -9, 2],
         "degree of.study": pd.Categorical(["Low", "High", "Mid", None, "Low"], ["Low", "Mid", "High"], True),
+        "day": ["2027-03-01", "2027-03-02 09:30", None, "2027-11-01", "2026-12-31"],
         "done": [True, False, True, True, False],
         "said": ["female", "Female", "Male", "Other", "male"],
     }
@@ -43,6 +44,7 @@ def column(name):
         ("age / party < 2 * 10 - -0.5", [0, 1, 4]),
         ("done and not missing(party)", [0, 2]),
         ("done == false", [1, 4]),
+        ("day >= '2027-03-02'", [1, 3]),
         ("sex != said", [1, 3]),
     ],
 )

@@ -39,6 +39,14 @@ def test_a_group_in_few_psus_has_its_own_degrees_of_freedom(psus, opt_in_answers
     assert gap["upper"] - gap["estimate"] > stats.t.ppf(0.975, 12) * gap["se"]
 
 
+def test_supplied_replicates_show_how_few_psus_a_group_lies_in():
+    psu = np.arange(320) // 10
+    frame = rows(w=10.0, y=np.random.default_rng(4).normal(size=320), g=np.where(psu < 3, "in", "out"))
+    frame = frame.assign(**{f"rep{each}": 10 * (psu != each) * 32 / 31 for each in range(32)})
+    study = {"probability": {"weight": "w", "replicate_weights": "rep*"}, "variance": {"scheme": "jk1"}}
+    assert weigh(frame, None, study).estimate("y", "g")["degrees_of_freedom"].tolist() == [31, 2, 28]
+
+
 def test_a_group_in_one_psu_has_no_standard_error():
     group = clustered([5], False).estimates.query("group == 'in'").iloc[0]
     assert np.isnan(group["se"]) and group["unreliable"]

@@ -1,3 +1,7 @@
+import json
+import shutil
+import tarfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -6,9 +10,12 @@ import pyreadstat
 import pytest
 from markers import marked_demo, markers_in
 from pairs import weigh
+from typer.testing import CliRunner
 
+import svyblend
 from svyblend import InputError
 from svyblend.analysis.column_tests import _rejected
+from svyblend.cli.app import app
 from svyblend.flows.plan import plan_run
 from svyblend.study.schema import load_study
 from svyblend.tabulation.worded_scales import worded_order
@@ -64,7 +71,7 @@ def share(frame, holds, among=True):
 def test_with_no_settings_the_book_has_every_question_with_its_wording_and_order(survey):
     book = survey[1].book()
     assert [table.name for table in book.tables][:4] == ["sex", "age", "trust_a", "trust_b"]
-    assert {"id", "w", "comment"} <= book.left_out.keys()
+    assert {"id", "w", "comment", "tv"} <= book.left_out.keys()
     assert (book["trust_a"].title, book["trust_a"].labels) == (STEM + "Banks", list(AGREE.values()))
     assert [head.label for head in book["age"].heads] == ["Total", "Woman", "Man"]
     assert book["trust_a"].bases.iloc[0, 0] == (survey[0]["trust_a"] > 0).sum()
@@ -191,3 +198,16 @@ def test_check_finds_every_slip_in_the_studys_tables(survey, tmp_path):
     with pytest.raises(InputError) as caught:
         plan_run(load_study(survey[1].study.model_dump() | {"tables": tables}), tmp_path)
     assert [problem.column for problem in caught.value.problems] == ["sexx", "trust_a", "first"]
+
+
+def test_the_command_tabulates_a_release_by_the_first_version(tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).parents[1] / "audit/stored/run-1-release-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    shutil.rmtree("runs")
+    assert "Estimates" in svyblend.open("kw-main").report("report.html").read_text()
+    Path("spec.toml").write_text('[tables]\ninclude = ["smoker", "health"]\n')
+    arguments = ["tables", "kw-main", "out.xlsx", "--spec", "spec.toml", "--by", "sex", "--json"]
+    found = json.loads(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)
+    assert (found["tables"], found["columns"]) == (2, 3)
+    assert CliRunner().invoke(app, arguments).exit_code == 2

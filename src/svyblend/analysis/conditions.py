@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from svyblend.analysis.operands import Operand
+from svyblend.analysis.operands import Operand, as_times
 from svyblend.errors import InputError, Problem
 from svyblend.methods.arrays import Flags, Floats
 from svyblend.readers.cells import cell_text, key_of, number_in
@@ -192,6 +192,8 @@ class _Evaluation:
                 if places is None and number_in(key_of(answer)) is not None:
                     break
                 if not operand.ordered:
+                    if not np.isnan(time := as_times([answer])[0]) and (times := operand.dates()) is not None:
+                        return times if name is node else time
                     raise self._no_order(name)
                 if places is None:
                     raise self._unseen(name, answer)

@@ -6,17 +6,26 @@ from functools import cached_property
 import numpy as np
 
 from svyblend.core.replicate_tables import replicate_chunks
-from svyblend.core.samples import Samples
+from svyblend.core.samples import Sample, Samples
 from svyblend.core.stage import Tables
-from svyblend.core.tables import NONPROBABILITY, PROBABILITY
+from svyblend.core.tables import NONPROBABILITY, PROBABILITY, ROW_KEY
 from svyblend.core.variables import SampleWeights
 from svyblend.methods.arrays import Flags, Floats, Ints
 from svyblend.methods.inference import Inference
+from svyblend.methods.replication import Clusters
+from svyblend.methods.supplied_replicates import implied_psus
 
 BOTH = "both"
 WEIGHTINGS = (BOTH, PROBABILITY, NONPROBABILITY)
 """The blend's weights, and each sample's own."""
-ENGINE_INPUTS = ("respondents", "weights", "replicate_*", "questions", "skipped_groups")
+ENGINE_INPUTS = (
+    "respondents",
+    "weights",
+    "replicate_*",
+    "supplied_replicates",
+    "questions",
+    "skipped_groups",
+)
 MAX_HELD_CELLS = 40_000_000
 """Replicate weights up to this size are kept as one matrix. Larger ones are read again for each use."""
 
@@ -73,7 +82,7 @@ class Engine:
         """For each sample: its rows by stratum and PSU, and those rows' PSUs and strata."""
         found = {}
         for sample in self.samples:
-            clusters = sample.clusters()
+            clusters = self._implied_clusters(sample) or sample.clusters()
             order = np.argsort(clusters.psus, kind="stable")
             psus = clusters.psus[order]
             found[sample.role] = order + sample.rows.start, psus, clusters.strata[psus]
@@ -82,6 +91,23 @@ class Engine:
     @cached_property
     def _partly_asked(self) -> set[str]:
         return set(self.tables["skipped_groups"]["variable"]) if "skipped_groups" in self.tables else set()
+
+    def _implied_clusters(self, sample: Sample) -> Clusters | None:
+        """A file that supplies replicates often leaves its PSUs out, but the replicates show them."""
+        respondents = sample.respondents
+        if (
+            sample.role != PROBABILITY
+            or "supplied_replicates" not in self.tables
+            or respondents["psu"].notna().any()
+        ):
+            return None
+        weights = self.tables["supplied_replicates"].drop(columns=list(ROW_KEY)).to_numpy(np.float64)
+        psus = implied_psus(weights / respondents["base_weight"].to_numpy()[sample.rows, None])
+        return (
+            Clusters.of(np.zeros_like(psus), psus)
+            if psus.max() >= self.inference.degrees_of_freedom
+            else None
+        )
 
     def _is_delivered(self, sample: str) -> bool:
         return sample == BOTH or not self.samples.blended

@@ -14,6 +14,12 @@ from svyblend.readers.codebook import MissingCodes
 from svyblend.readers.numbers import Notation, parse_numbers
 
 
+def as_times(texts: Sequence[str]) -> Floats:
+    """In seconds; NaN for a text that is no ISO date."""
+    times = pd.to_datetime(pd.Series(texts, dtype="str"), format="ISO8601", errors="coerce", utc=True)
+    return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
+
+
 @dataclass(frozen=True)
 class Operand:
     values: Floats
@@ -31,11 +37,20 @@ class Operand:
     def missing(self) -> Flags:
         return np.isnan(self.values)
 
+    def dates(self) -> Floats | None:
+        """Each row's time, if every answer is a date written year first."""
+        times = as_times(self.answers) if self.keys else np.array([np.nan])
+        return None if np.isnan(times).any() else np.append(times, np.nan)[self._rows]
+
+    @property
+    def _rows(self) -> Ints:
+        return np.nan_to_num(self.values, nan=-1).astype(int)
+
     def places_among(self, keys: Sequence[str]) -> Floats:
         """Each row's place among another column's answers; -1 for an answer that it lacks."""
         places = {key: place for place, key in enumerate(keys)}
         table = np.array([*(places.get(key, -1) for key in self.keys), np.nan])
-        return table[np.nan_to_num(self.values, nan=-1).astype(int)]
+        return table[self._rows]
 
     @classmethod
     def of_numbers(cls, numbers: Floats, labels: Mapping[str, str] | None = None) -> "Operand":

@@ -20,6 +20,7 @@ from svyblend.cli.commands.release import publish, release
 from svyblend.cli.commands.run import resume, run
 from svyblend.cli.commands.serve import serve
 from svyblend.cli.commands.simulate import simulate
+from svyblend.cli.commands.tables import tables
 from svyblend.cli.commands.trend import trend
 from svyblend.cli.commands.verify import verify
 from svyblend.cli.output import reporting_errors
@@ -63,6 +64,7 @@ register(check)
 register(run, resume)
 register(compare)
 register(export)
+register(tables)
 register(runs, show, trace, diff, sql, prune)
 register(release, publish, verify)
 register(trend, plan)

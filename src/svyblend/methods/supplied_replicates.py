@@ -104,3 +104,10 @@ def deviation_rank(factors: Floats) -> int:
     eigenvalues = np.linalg.eigvalsh(deviations.T @ deviations)
     rank = int(np.count_nonzero(eigenvalues > RANK_TOLERANCE * eigenvalues.mean()))
     return factors.shape[1] if rank == MAX_RANKED_REPLICATES else rank
+
+
+def implied_psus(factors: Floats) -> Ints:
+    """Rows that every replicate weights down or up together. Small moves are taken for later adjustments."""
+    reach = 0.6 * (1 - np.quantile(factors.min(axis=0), 0.5))
+    moves = np.packbits(np.hstack([factors < 1 - reach, factors > 1 + reach]), axis=1)
+    return np.unique(np.ascontiguousarray(moves).view(f"V{moves.shape[1]}"), return_inverse=True)[1].ravel()

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from svyblend.core.samples import Samples
 from svyblend.core.stage import Tables
-from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.report.blocks import Verdict
 from svyblend.report.designs import SAMPLE_NAMES, one_sample_sentences
 from svyblend.report.formats import count, counted
@@ -20,8 +20,8 @@ def worst_first(checks: pd.DataFrame) -> pd.DataFrame:
 
 
 def sample_sizes(tables: Tables) -> tuple[int, int]:
-    sizes = tables["design_effects"].groupby("source", observed=True)["n"].max()
-    return int(sizes.get(PROBABILITY, 0)), int(sizes.get(NONPROBABILITY, 0))
+    samples = Samples.of(tables)
+    return len(samples.probability), len(samples.opt_in)
 
 
 def run_verdict(tables: Tables) -> Verdict:

@@ -130,11 +130,16 @@ class Questionnaire:
         )
         if not asked:
             raise _refusal("column-absent", "No question is named.", "Name a column, or a list of them.")
-        for each in asked:
-            if len(each.levels) == 1 and not (self.is_declared(each.name) or each.name in self._design):
-                self._from_files(each.name, "nominal")  # Read as an outcome, a tick box is refused.
+        each_or_all_problems(self.refuse_tick_box, asked)
         asked, groupings = list(dict.fromkeys(asked)), list({each.name: each for each in groupings}.values())
         return [each.among(kept) for each in asked] if where else asked, Banner([None, *groupings], len(kept))
+
+    def refuse_tick_box(self, question: Question) -> None:
+        """A column of ticks and blanks would come out at 100%. Read as an outcome, it is refused by name."""
+        if len(question.levels) == 1 and not (
+            self.is_declared(question.name) or question.name in self._design
+        ):
+            self._from_files(question.name, "nominal")
 
     def model_columns(self, responses: Sequence[str], predictors: Sequence[str]) -> dict[str, Question]:
         """Numbers without labels stay numbers, however few, unless the study declares a predictor otherwise."""
@@ -232,6 +237,8 @@ class Questionnaire:
         return replace(question, values=values.astype(np.int16)) if column.levels else question
 
     def _operand(self, name: str) -> Operand:
+        if name == "id":
+            return Operand.of_column(self.tables["respondents"]["id"])
         question = self.question(name)
         coding = self.coding(question.name)
         if not question.levels:

@@ -8,6 +8,7 @@ import numpy as np
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY, ROW_KEY
 from svyblend.disclosure.identifiers import identifying
 from svyblend.errors import InputError, Problem, suggest
+from svyblend.methods.arrays import Kind
 from svyblend.readers.cells import name_key
 from svyblend.stages.questionnaire import Questionnaire, each_or_all_problems
 from svyblend.stages.validate import non_questions
@@ -95,7 +96,10 @@ class Contents:
     def _if_a_question(self, name: str, declared: bool) -> list[Topic]:
         try:
             question = self._questionnaire.question(name)
-            kind = "nominal" if question.levels else "numeric"
+            if len(question.levels) == 1 and not (declared or question.answered.all()):
+                self.left_out[name] = "It holds one answer or a blank. If it is a tick box, list it in a set."
+                return []
+            kind: Kind = "nominal" if question.levels else "numeric"
             reason = (
                 None
                 if declared

@@ -70,6 +70,8 @@ class Topics:
 
     def _scales(self, name: str, settings: TableSettings, columns: Sequence[str]) -> list[Topic]:
         questions = each_or_all_problems(self._questionnaire.question, columns)
+        if not settings.grid:
+            self._questionnaire.refuse_tick_box(questions[0])
         if settings.grid and not all(question.levels for question in questions):
             questions = [self._questionnaire.question(column, numeric=True) for column in columns]
         title, labels = self._wordings(name, settings, columns)
