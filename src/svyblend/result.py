@@ -18,7 +18,7 @@ from svyblend.analysis.relations import correlations, ratios
 from svyblend.core.exclusions import Everyone
 from svyblend.core.replicate_tables import joined_replicates
 from svyblend.core.stage import Tables
-from svyblend.errors import ThresholdWarning, with_examples
+from svyblend.errors import InputError, Problem, ThresholdWarning, with_examples
 from svyblend.export.own_data import own_data
 from svyblend.methods.arrays import Ints
 from svyblend.recipe import validate_settings
@@ -292,6 +292,11 @@ class Result:
         from svyblend.export.write import write_file
         from svyblend.report.run import render_run_report
 
+        if "design_effects" not in self.tables:
+            message = "A release made by version 0.1.0 holds too few tables for a new report."
+            raise InputError(
+                Problem("run-unknown", message, "Use its own report.html, or open it beside its run.")
+            )
         page = render_run_report(self.study, self.tables, self.provenance)
         return write_file(
             self.study, Path(path), {".html": lambda draft: draft.write_text(page, "utf-8")}, overwrite

@@ -205,7 +205,7 @@ def test_the_command_tabulates_a_release_by_the_first_version(tmp_path, monkeypa
         archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
     shutil.rmtree("runs")
-    assert "Estimates" in svyblend.open("kw-main").report("report.html").read_text()
+    assert "Estimates" in svyblend.open("kw-main")._repr_html_()
     Path("spec.toml").write_text('[tables]\ninclude = ["smoker", "health"]\n')
     arguments = ["tables", "kw-main", "out.xlsx", "--spec", "spec.toml", "--by", "sex", "--json"]
     found = json.loads(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)

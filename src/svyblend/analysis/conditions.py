@@ -162,7 +162,7 @@ class _Evaluation:
         if _constant(left) is not None:
             left, right = right, left
         if isinstance(left, ast.Name) and None not in (listed := _constants(right)):
-            found = reduce(np.logical_or, (self._equals(left, each) for each in listed), np.False_)
+            found = np.any([self._equals(left, each) for each in listed], axis=0)
             equal = np.where(self._operand(left).missing, _UNKNOWN, found)
         elif all(isinstance(side, ast.Name) and self._operand(side).keys for side in (left, right)):
             first, second = self._operand(left), self._operand(right)

@@ -108,7 +108,7 @@ class Glm:
 
 def _independent(design: Floats) -> Flags:
     """By Gram and Schmidt's process on the triangular factor, which has the columns' own geometry."""
-    triangle = np.linalg.qr(design, mode="r")
+    triangle = np.asarray(np.linalg.qr(design, mode="r"))
     basis, kept = np.zeros((len(triangle), 0)), np.zeros(design.shape[1], bool)
     for place, column in enumerate(triangle.T):
         rest = column - basis @ (column @ basis)

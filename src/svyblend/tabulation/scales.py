@@ -51,7 +51,8 @@ class Scale:
         scale = scale._in_order(
             [*range(len(codes))], declared, np.concatenate([scale.places(each) for each in questions])
         )
-        given = settings.order or sorted(settings.scores, key=settings.scores.__getitem__)
+        by_score = sorted(settings.scores, key=settings.scores.__getitem__)
+        given: Sequence[Value] = settings.order or [*by_score]
         if given and not (settings.scores and not settings.order and scale.points):
             scale = scale._with_unchosen(given)
             scale = scale._arranged(list(dict.fromkeys(scale.find(given))))
@@ -169,7 +170,8 @@ def _unchosen(labels: dict[str, str], codes: dict[str, str]) -> dict[str, str]:
     seen = [number_in(code) for level, code in codes.items() if not _says_nothing(level)]
     if not seen or None in seen:
         return {}
-    run, found = set(np.array(seen, float).tolist()), {}
+    run = set(np.array(seen, float).tolist())
+    found: dict[str, str] = {}
     numbered = {
         number: code
         for code in labels

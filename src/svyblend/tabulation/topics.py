@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from svyblend.analysis.questions import Question
 from svyblend.core.samples import Samples
@@ -181,7 +182,7 @@ def _joined(title: str, part: str) -> str:
     return f"{title}{':' * title[-1].isalnum()} {part}"
 
 
-def _indicator(name: str, holds: Flags, answered: Flags) -> Question:
+def _indicator(name: str, holds: ArrayLike, answered: ArrayLike) -> Question:
     return Question(name, np.where(answered, holds, -1).astype(np.int8), ("No", "Yes"))
 
 
