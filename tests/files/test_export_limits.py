@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
-from files.survey_files import samples, study
+from files.survey_files import people, samples, study
 
 import svyblend
 from svyblend.export.write import export_respondents
@@ -108,3 +108,14 @@ def test_the_lines_for_r_keep_every_variables_labels(folder):
         == done.stdout.split()[6:11]
         == ["Left", "Right", "Age", str(len(LONG_LABEL)), "2"]
     ), done.stderr
+
+
+@pytest.mark.parametrize("asked", [0, 5])
+def test_stata_takes_a_column_that_starts_with_missing_codes(asked, tmp_path):
+    probability = people(150, 1).assign(weight=9.0)
+    probability["hours"] = np.where(probability["id"].between(100 - asked, 99), 1.5, -1)
+    pyreadstat.write_sav(probability, path := tmp_path / "p.sav", missing_ranges={"hours": [-1]})
+    result = svyblend.weight(None, samples()[1], study(probability={"file": path}))
+    export_respondents(result.study, result.tables, tmp_path / "out.dta")
+    hours = pyreadstat.read_dta(tmp_path / "out.dta", user_missing=True)[0]["hours"]
+    assert ((hours == 1.5).sum(), (hours == "a").sum()) == (asked, 150 - asked)

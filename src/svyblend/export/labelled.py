@@ -125,11 +125,7 @@ def write_stata(path: Path, fields: Sequence[Field]) -> None:
     def typed(field: Field, code: str) -> Any:
         return field.letters.get(code) or int(code)
 
-    columns = {}
-    for field in fields:
-        columns[field.name] = cells = _cells(field).astype(object) if field.letters else _cells(field)
-        for code, letter in field.letters.items():
-            cells[field.values == float(code)] = letter
+    columns = {field.name: _lettered(field) if field.letters else _cells(field) for field in fields}
     pyreadstat.write_dta(
         pd.DataFrame(columns, copy=False),
         path,
@@ -152,3 +148,11 @@ def _cells(field: Field) -> np.ndarray:
     if not field.is_text:
         return field.values
     return np.array([*field.values.categories.tolist(), ""], object)[field.values.codes]
+
+
+def _lettered(field: Field) -> pd.Categorical:
+    """Numbers and letters. As plain objects, pyreadstat would take them for text if the first rows hold letters."""
+    places, numbers = pd.factorize(field.values)
+    letters = {float(code): letter for code, letter in field.letters.items()}
+    values = pd.Index([letters.get(number, number) for number in numbers.tolist()], dtype=object)
+    return pd.Categorical.from_codes(places, values)
