@@ -86,6 +86,14 @@ class TestScales:
             "Contra",
         ]
 
+    def test_a_numbered_scale_may_have_words_at_its_ends(self):
+        points = ["0 - Not at all", *map(str, range(1, 10)), "10 Completely"]
+        pair = [each.assign(view=np.resize(points, len(each))) for each in samples()]
+        assert (
+            validated(study(outcomes={"view": "ordinal"}), *pair)["outcomes"]["view"].cat.categories.tolist()
+            == points
+        )
+
     def test_a_categorical_gives_its_order_and_plain_words_give_none(self):
         pair = [each.assign(view=np.resize(self.AGREE, len(each))) for each in samples()]
         keys = study(outcomes={"view": "ordinal"})

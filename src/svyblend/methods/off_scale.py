@@ -7,6 +7,7 @@ zero on its own. Looking like a code, or having a label, only lowers the evidenc
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from math import lgamma, log
 
 import numpy as np
@@ -68,61 +69,99 @@ def _looks_like_a_code(value: float) -> bool:
 def _beyond_the_top(tally: Tally) -> list[float]:
     """The highest values, if they are off the scale of the others. None is negative."""
     last = tally.values[-MAX_CODES - 1 :].tolist()
-    found, suspect = 0, True
+    found, code_like, marked = 0, True, True
     for count in range(1, min(MAX_CODES, len(tally) - 2) + 1):
-        suspect = suspect and (_looks_like_a_code(last[-count]) or tally.labelled[-count])
-        if suspect or last[-count] >= 3 * last[-count - 1]:
-            found = count if _is_off(tally[:-count], tally[-count:], suspect) else found
+        code_like = code_like and _looks_like_a_code(last[-count])
+        marked = marked and (_looks_like_a_code(last[-count]) or tally.labelled[-count])
+        if marked or last[-count] >= 3 * last[-count - 1]:
+            are_off = _code_like_are_off if code_like else _labelled_are_off if marked else _plain_are_off
+            found = count if are_off(Gap(tally[:-count], tally[-count:])) else found
     return last[len(last) - found :]
 
 
-def _is_off(body: Tally, far: Tally, suspect: bool) -> bool:
-    top, first, rows = float(body.values[-1]), float(far.values[0]), int(far.counts.sum())
-    ratio, digits = first / top, _digits(first)
-    # Whole numbers that run up to the top with none left out.
-    is_run = top % 1 == 0 and bool((np.diff(body.values[-5:]) == 1).all())
-    skipped = first - top - 1 if is_run else 0
-    # A tail thins out before it ends; a scale ends with many rows.
-    ends_abruptly = is_run and body.counts[-1] >= max(30, 0.4 * body.counts[-2])
-    if suspect and all(map(_looks_like_a_code, far.values)):
-        if far.labelled.all() and (skipped or (len(digits) > 1 and ratio > 1.05)):
+@dataclass(frozen=True)
+class Gap:
+    """A variable's highest values, `far`, and the others below them."""
+
+    body: Tally
+    far: Tally
+
+    @property
+    def top(self) -> float:
+        return float(self.body.values[-1])
+
+    @property
+    def first(self) -> float:
+        return float(self.far.values[0])
+
+    @property
+    def ratio(self) -> float:
+        return self.first / self.top
+
+    @property
+    def rows(self) -> int:
+        return int(self.far.counts.sum())
+
+    @cached_property
+    def skipped(self) -> float:
+        """The whole numbers left out, if the body runs up to its top with none left out."""
+        is_run = self.top % 1 == 0 and bool((np.diff(self.body.values[-5:]) == 1).all())
+        return self.first - self.top - 1 if is_run else 0
+
+    @property
+    def ends_a_scale(self) -> bool:
+        """A tail thins out before it ends; a scale ends with many rows."""
+        return self.skipped > 0 and self.body.counts[-1] >= max(30, 0.4 * self.body.counts[-2])
+
+    @property
+    def steps(self) -> float:
+        """Its width in the body's last steps, on a log scale. Round sums, or 1, 4, 12 and 52, have wide steps."""
+        last = self.body.values[self.body.values > 0][-4:]
+        return log(self.ratio) * (len(last) - 1) / log(self.top / last[0]) if len(last) > 1 else 0
+
+    @property
+    def log_chance_in_a_run(self) -> float:
+        """That all these rows miss the skipped numbers, if those were as likely as the far ones."""
+        return self.rows * log(len(self.far) / (len(self.far) + self.skipped))
+
+    @property
+    def log_chance_in_a_tail(self) -> float:
+        """That so many rows lie beyond such a gap in a Pareto tail: -a rows log(ratio), with Hill's index a."""
+        highest = self.body[-TAIL_ROWS:]
+        tail = np.repeat(highest.values, np.minimum(highest.counts, TAIL_ROWS))[-TAIL_ROWS:]
+        tail = tail[tail > 0]
+        return -self.rows * log(self.ratio) / max(np.log(tail / tail[0]).mean(), 1 / MAX_TAIL_INDEX)
+
+
+def _code_like_are_off(gap: Gap) -> bool:
+    digits = _digits(gap.first)
+    if gap.far.labelled.all() and (gap.skipped or (len(digits) > 1 and gap.ratio > 1.05)):
+        return True
+    days_a_week = gap.far.values[-1] == 7 and gap.skipped == 1  # Few do a thing on just six.
+    if gap.skipped and not days_a_week and (gap.ratio > 2 or digits[0] in "789"):
+        expected_rows = gap.skipped * gap.body.counts[-5:].mean()
+        if gap.ends_a_scale or (expected_rows >= 10 and gap.log_chance_in_a_run < log(0.005)):
             return True
-        # Few people do a thing on just six days a week.
-        if skipped and not (far.values[-1] == 7 and skipped == 1) and (ratio > 2 or digits[0] in "789"):
-            odd_gap = rows * log(len(far) / (len(far) + skipped)) < log(0.005)
-            if ends_abruptly or (odd_gap and skipped * body.counts[-5:].mean() >= 10):
-                return True
-        if ratio > 2 and len(digits) > 1:
-            return set(digits) == {"9"} or _log_tail(body, ratio, rows) - log(10) * (len(digits) - 1) < -9
-        apart = first >= 96 or (top % 1 > 0 and ratio > 1.3)
-        return apart and len(body) >= 10 and not _is_price_like(body) and _is_heap(far, body[-10:])
-    positive = body.values[body.values > 0][-4:]
-    if len(positive) < 2:
-        return False
-    # Answers such as 1, 4, 12 and 52 times a year, or round sums, are far apart throughout.
-    steps = log(ratio) / (log(top / positive[0]) / (len(positive) - 1))
-    if suspect:
-        return len(far) < min(4, len(body)) and (skipped > 0 or (steps > 3 and ratio >= 1.5))
-    if ends_abruptly and len(body) > 3:
-        return len(far) <= 4 and (rows > len(far) or first < 1000 * top)
+    if gap.ratio > 2 and len(digits) > 1:
+        # Each further digit makes a chance likeness ten times rarer.
+        return set(digits) == {"9"} or gap.log_chance_in_a_tail + log(0.1) * (len(digits) - 1) < log(1e-4)
+    apart = gap.first >= 96 or (gap.top % 1 > 0 and gap.ratio > 1.3)
     return (
-        len(body) > 6
-        and steps > 4
-        and rows >= 2.5 * len(far)
-        and _log_tail(body, ratio, rows) < 2 * BY_CHANCE
+        apart and len(gap.body) >= 10 and not _is_price_like(gap.body) and _is_heap(gap.far, gap.body[-10:])
     )
 
 
-def _log_tail(body: Tally, ratio: float, rows: int) -> float:
-    """The log of the chance that so many rows lie beyond such a gap in a Pareto tail: -a rows log(ratio).
+def _labelled_are_off(gap: Gap) -> bool:
+    is_wide = gap.steps > 3 and gap.ratio >= 1.5
+    return len(gap.far) < min(4, len(gap.body)) and ((gap.skipped > 0 and gap.steps > 0) or is_wide)
 
-    The tail index a is Hill's estimate from the highest rows before the gap.
-    """
-    highest = body[-TAIL_ROWS:]
-    tail = np.repeat(highest.values, np.minimum(highest.counts, TAIL_ROWS))[-TAIL_ROWS:]
-    tail = tail[tail > 0]
-    spread = np.log(tail / tail[0]).mean()
-    return -rows * log(ratio) / max(spread, 1 / MAX_TAIL_INDEX)
+
+def _plain_are_off(gap: Gap) -> bool:
+    """One wild value is a slip or a true outlier, and no code."""
+    if gap.ends_a_scale and len(gap.body) > 3:
+        return len(gap.far) <= 4 and (gap.rows > len(gap.far) or gap.ratio < 1000)
+    repeated = gap.far.counts.min() > 1 and gap.rows >= 2.5 * len(gap.far)
+    return repeated and len(gap.body) > 6 and gap.steps > 4 and gap.log_chance_in_a_tail < 2 * BY_CHANCE
 
 
 def _is_heap(heap: Tally, near: Tally) -> bool:
@@ -199,6 +238,8 @@ def _fades_point_by_point(sizes: Tally, rest: Tally) -> bool:
         [zero, *(sizes.rows_in(size, size + 1) for size in range(1, int(sizes.values[-1]) + 1))]
     )
     falls = (np.diff(counts) <= 2 * np.sqrt(counts[:-1] + 1)).all() and zero > 0
+    if len(sizes) == 1 and zero > max(5, 0.04 * rest.counts.sum()):
+        return False  # A count with the code -1 is far commoner.
     if zero > one:
         return bool(falls and len(sizes) > 1 and 3 * counts[1] >= zero)
     return bool(falls and zero * zero / one / 8 - 2 <= counts[1] <= 1.3 * zero * zero / one + 3)

@@ -1,5 +1,6 @@
 """One list of levels for both samples."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,7 +50,13 @@ def levels_in_order(samples: Sequence[Answers]) -> tuple[dict[str, str], bool]:
         # A later file's own codes, recoded to match the first file's words, say nothing about their order.
         if ranks or answers is samples[0] or answers.source.labels or not answers.source.recodes:
             ranks = answers.ranks | ranks
-    ranks = {key: number for key in names if (number := ranks.get(key, number_in(key))) is not None}
+    numbers = {key: number_in(key) for key in names}
+    if any(number is not None for number in numbers.values()):
+        # The ends of a numbered scale may have words too: `0 - Not at all`, 1, 2 and so on.
+        numbers |= {
+            key: float(found[0]) for key in names if (found := re.match(r"-?\d+(?=[-.:) ]+[^\W\d])", key))
+        }
+    ranks = {key: number for key in names if (number := ranks.get(key, numbers[key])) is not None}
     order = sorted(names, key=lambda key: ranks.get(key, np.inf))
     return {key: names[key] for key in order}, len(ranks) == len(names)
 
