@@ -152,4 +152,4 @@ def test_an_estimate_of_700_percent_is_neither_published_nor_released(command, t
     run = find_run("latest", tmp_path / "runs")
     assert run.manifest.status == "stopped"
     assert not [*run.directory.glob("*.csv"), *run.directory.glob("*.html")]
-    command("release", "latest", "--name", "wave-1").wait(3)
+    command("release", "latest", "--name", "wave-1", "--by", "A. Tester").wait(3)
