@@ -88,7 +88,7 @@ class Planner:
     def _options(self, goal: Goal, group: Group) -> Iterator[pd.DataFrame]:
         for vendor, cost in goal.opt_in_costs.items():
             costs = np.array([[goal.probability_cost], [cost]])
-            budgets = np.full(len(SPENDING), goal.budget or self._size * goal.probability_cost)
+            budgets = np.full(len(SPENDING), goal.budget or self._size * goal.probability_cost, float)
             parts = np.array([1 - SPENDING, SPENDING]) / costs
             if (found := self.margins(vendor, group, tuple(parts * budgets), goal)) is None:
                 continue

@@ -158,7 +158,7 @@ def _departure_steps(departures: Gaps, bias: Bias, questions: Questions) -> tupl
         square = mean_square(level[:, group] / unit**0.5, noise[:, group] / unit, questions.counts * own)
         sizes[:, group] = square * np.where(own, unit, unit[own].mean())
     steps = bias.steps[:, None] * np.clip(sizes / bias.size, *DEPARTURE_STEPS)[..., None]
-    steps[..., 0] = np.maximum(sizes, measured * (level**2 - 4 * noise))
+    steps[..., 0] = np.maximum(sizes, measured * (level**2 - 2 * noise))
     return sizes, steps.reshape(-1, waves)
 
 

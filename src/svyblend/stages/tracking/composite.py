@@ -21,14 +21,14 @@ from svyblend.stages.tracking.cells import TrackedCells
 
 EVERYONE_RIDGE, GROUP_RIDGE = 0.02, 0.8
 """A target with the ridge r is missed by r / (1 + r) of its gap. Groups have many, and meeting them costs weight."""
-SWING = 0.7
+SWING = 1.0
 MAX_SHARE = 0.98
 
 
 class TrackerComposite(AdaptiveComposite):
     """The questions that only the opt-in sample was asked are weighted as under `auto`."""
 
-    inputs = (*AdaptiveComposite.inputs, "tracked_questions", "tracker_*", "vendor_bias")
+    inputs = (*AdaptiveComposite.inputs, "tracked_questions", "tracked_vendors", "tracker_*", "vendor_bias")
 
     def choose(self, tables: Tables) -> Outputs:
         if not Samples.of(tables).blended:
@@ -96,9 +96,11 @@ class _Mix:
 def _share_table(tables: Tables) -> pd.DataFrame:
     """`vendor_bias` in the form of `auto`'s evidence."""
     bias, targets = tables["vendor_bias"], tables["tracker_targets"]
-    table = bias[bias["question"].isin(tables["question_levels"]["variable"])].merge(
-        targets[targets["by"].isna()]
-    )
+    bias = bias[bias["question"].isin(tables["question_levels"]["variable"])]
+    answers = bias[["question", "level", "sd"]].drop_duplicates().merge(targets[targets["by"].isna()])
+    table = answers.merge(tables["tracked_vendors"][["vendor"]], how="cross").merge(bias, how="left")
+    # A vendor that did not ask a question shows nothing of it.
+    table = table.fillna({"gap": 0, "gap_se": table["sd"], "opt_in_share": 0})
     shares = table["opt_in_share"].clip(0, 1)
     table = table.assign(z=table["gap"] / table["gap_se"], opt_in_share=shares, slope=shares)
     columns = ["question", "level", "vendor", "gap", "gap_se", "z", "opt_in_share", "slope", "target"]
