@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 from zoneinfo import ZoneInfo, available_timezones
 
 from filelock import FileLock, Timeout
@@ -23,6 +23,8 @@ from svyblend.flows.server.private import prefect_home
 from svyblend.warehouse.store.disk import permissions
 
 if TYPE_CHECKING:
+    from uuid import UUID
+
     from prefect.deployments.runner import RunnerDeployment
 
     from svyblend.flows.ticks import Keeper
@@ -73,7 +75,9 @@ def serve_study(
             # Two studies that start at once must not both find a name free.
             with FileLock(prefect_home() / "svyblend-deploy.lock"):
                 deployment = _deployment(service, study.study.name, ticks.token)
-                keeper = Keeper(deployment.apply(), ticks, memory, _waves(study, service.timezone))
+                keeper = Keeper(
+                    cast("UUID", deployment.apply()), ticks, memory, _waves(study, service.timezone)
+                )
             announce(deployment.full_name, server)
             tell_missed(keeper.catch_up(before, datetime.now(UTC)))
             with _keeping(keeper, tell_missed):

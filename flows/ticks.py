@@ -83,7 +83,7 @@ class Keeper:
 
     def note_progress(self) -> list[datetime]:
         """Call it every few seconds. It returns any ticks that fell just as the schedule began, and were missed."""
-        now, missed = datetime.now(UTC), []
+        now, missed = datetime.now(UTC), list[datetime]()
         if not self._caught_up:
             if now < self._started + 2 * MARGIN:
                 return missed

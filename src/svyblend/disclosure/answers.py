@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ class Answers:
 
     def small(self, levels: Sequence[str], codes: Ints) -> set[str]:
         counts = np.bincount(codes[codes >= 0], minlength=len(levels))
-        return {levels[place] for place in np.flatnonzero(counts < self._fewest)}
+        return set(compress(levels, counts < self._fewest))
 
     def rare(self, levels: Sequence[str], codes: Ints) -> set[str]:
         """The small levels that no value label, target, reference area or part of the study names."""

@@ -65,7 +65,7 @@ class Suppression:
             self._known[key] = self._suppress(people - self._outweighed(answered, people))
         return self._known[key]
 
-    def _totals(self, index: int, by_cell: np.ndarray) -> Floats:
+    def _totals(self, index: int, by_cell: np.ndarray) -> np.ndarray:
         return np.bincount(self._groups[index], by_cell, self._sizes[index] + 1)
 
     def _outweighed(self, answered: Flags, people: Ints) -> Ints:
@@ -158,7 +158,7 @@ class Suppression:
             hidden[shown[np.lexsort((counts[shown], fresh))[0]]] = True
 
 
-def _small_cut(shared: Floats, fewest: int) -> Flags | None:
+def _small_cut(shared: np.ndarray, fewest: int) -> Flags | None:
     """A set of rows and columns that shares 1 to `fewest` − 1 people with the others, if there is one."""
     if not ((shared > 0) & (shared < fewest)).any():
         return None
