@@ -2,7 +2,6 @@
 
 import glob
 import json
-import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 import duckdb
 
 from svyblend.core.dispositions import EXCLUDED
+from svyblend.core.drafts import draft_folder
 from svyblend.errors import CheckError, InputError, Problem
 from svyblend.study.inputs import input_name
 from svyblend.warehouse.audit.diff_estimates import KEYS, Estimate, estimate_changes
@@ -94,15 +94,15 @@ class Side:
 def compare(first: Run | Release, second: Run | Release) -> dict[str, Any]:
     """`weights` and `estimates` are None unless both sides have them."""
     old, new = Side.of(first), Side.of(second)
-    with tempfile.TemporaryDirectory(prefix="svyblend-") as scratch:
-        settings: dict = {"temp_directory": scratch, "autoinstall_known_extensions": False}
+    with draft_folder() as scratch:
+        settings: dict = {"temp_directory": str(scratch), "autoinstall_known_extensions": False}
         with duckdb.connect(config=settings) as connection:
             connection.execute("SET enable_progress_bar = false")
             published = all("weights.csv" in side.hashes for side in (old, new))
             return {
                 "before": old.name,
                 "after": new.name,
-                "data": list(_data(connection, old, new, Path(scratch))),
+                "data": list(_data(connection, old, new, scratch)),
                 "settings": list(_changes(old.study(), new.study())),
                 "versions": list(_changes(old.versions, new.versions)),
                 "weights": _weights(connection, old, new) if published else None,
