@@ -65,7 +65,7 @@ def kw_gbm(folder: Path) -> Job:
 
 def auto(folder: Path, replicates: str) -> Job:
     call = weighing(folder, variance={"replicates": int(replicates)})
-    return call, lambda result: np.log(_pseudo_weights(result))
+    return call, lambda result: np.log1p(_pseudo_weights(result))
 
 
 def earlier_waves(folder: Path, count: int) -> list[Result]:

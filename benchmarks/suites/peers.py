@@ -82,13 +82,13 @@ def _analysis(job: str, call: str, peer: str, target: float) -> Race:
     )
 
 
-def _areas(name: str, peer: Side) -> Race:
-    """The peers' times are for the fit alone. Ours poststratifies and cross-validates too, and gives intervals."""
+def _areas(name: str, peer: Side, target: float | None = 4) -> Race:
+    """Our call reads the frames, fits, poststratifies, cross-validates and gives intervals."""
     inputs = Survey(
         5000, 0, replicates=200, covariates=6, outcomes=1, areas=50, areas_as="model", reference=25_000
     )
     job = "An area model, 5,000 rows, seven random effects"
-    return Race(job, inputs, Side("our_analyses:areas"), name, peer, correlated(0.95), 4)
+    return Race(job, inputs, Side("our_analyses:areas"), name, peer, correlated(0.95), target)
 
 
 ALONE = Survey(0, 10_000, covariates=8, reference=500_000)
@@ -138,7 +138,10 @@ ROWS: dict[str, Row] = {
     "tables-r": _analysis("100 questions by 20 columns", "tables", "svyby", 50),
     "regression-svy": _analysis("Logistic regression, 20 terms", "regression", "svy", 2),
     "regression-r": _analysis("Logistic regression, 20 terms", "regression", "svyglm", 10),
-    "areas-gpboost": _areas("GPBoost", Side("peer_gpboost:areas", "gpboost")),
-    "areas-lme4": _areas("R lme4, nAGQ = 0,", Side("glmer", "r")),
+    "areas-gpboost": _areas("the fit alone by GPBoost", Side("peer_gpboost:areas", "gpboost", ("fit",))),
+    "areas-gpboost-whole": _areas(
+        "fit and predictions by GPBoost", Side("peer_gpboost:areas", "gpboost", ("whole",)), None
+    ),
+    "areas-lme4": _areas("the fit alone, nAGQ = 0, by R lme4", Side("glmer", "r")),
     **{f"replicates-{name}": _replicates(f"kw-{name}") for name in ("gbm", "crf", "mob", "mboost")},
 }

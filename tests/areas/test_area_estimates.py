@@ -171,6 +171,13 @@ def test_answers_that_nobody_or_everybody_gave():
     )
 
 
+def test_a_number_that_the_variables_explain_exactly():
+    years = {"young": 25.5, "middle": 45.5, "old": 70.5}
+    found = weigh(*(rows.assign(years=rows["age"].map(years)) for rows in samples())).areas("years", "state")
+    truth = people()["age"].map(years).groupby(people()["state"]).mean()
+    assert found["estimate"].to_numpy() == pytest.approx(truth.to_numpy(), abs=0.01)
+
+
 def test_the_stage_equals_the_call_and_changes_no_weight(results):
     shuffled = [rows.sample(frac=1, random_state=1) for rows in (*samples(), cells())]
     staged = weigh(*shuffled, areas={"by": "state", "outcomes": "approval"})

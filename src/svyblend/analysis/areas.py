@@ -149,7 +149,7 @@ def _design(engine: Engine) -> tuple[Ints, Ints, Floats]:
     vendors, clusters = np.full(samples.size, -1), np.arange(samples.size)
     for number, places in enumerate(samples.opt_in.vendors().values() if samples.opt_in else ()):
         vendors[samples.opt_in.rows][places] = number
-    if samples.probability:
+    if samples.probability and engine.tables["respondents"]["psu"].notna().any():
         clusters[samples.probability.rows] = samples.probability.clusters().psus
     return vendors, clusters, np.concatenate([weights.raked, weights.pseudo])
 

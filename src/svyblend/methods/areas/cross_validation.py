@@ -10,19 +10,11 @@ from svyblend.methods.arrays import Floats, Ints
 FOLDS = 5
 
 
-def _direct_means(groups: Ints, size: int, weights: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """Each row of `values`' weighted mean in each group, and the groups' effective sizes by Kish's rule."""
-    totals = np.bincount(groups, weights, size)
-    sums = np.array([np.bincount(groups, weights * row, size) for row in values])
-    return divide(sums, totals), divide(totals**2, np.bincount(groups, weights**2, size))
-
-
 @dataclass(frozen=True)
 class Folds:
     layout: Layout
     numbers: Ints
     """Each respondent's fold; -1 if it is never held out."""
-    count: int = FOLDS
 
     @classmethod
     def of(cls, layout: Layout, generator: np.random.Generator) -> "Folds":
@@ -47,19 +39,19 @@ class Folds:
         A held-out mean h has noise of its own, which both (h − model)² and (h − direct)² contain. The latter is
         split between h and the direct estimate by their effective sizes, and h's part is taken from both.
         """
-        layout, model_error, direct_error = self.layout, 0.0, 0.0
-        for fold in range(self.count):
-            (held, held_size), (direct, size) = (
-                _direct_means(
-                    layout.groups.codes[: layout.count][rows],
-                    layout.groups.size,
-                    layout.weights[rows],
-                    values[:, rows],
-                )
-                for rows in (self.numbers == fold, (self.numbers >= 0) & (self.numbers != fold))
-            )
-            counts = held_size * (size > 0)
-            gaps, noise = ((held - direct) ** 2).sum(axis=0), divide(size, size + held_size)
-            model_error += counts @ (((held - predictions[..., fold]) ** 2).sum(axis=0) - noise * gaps)
-            direct_error += counts @ ((1 - noise) * gaps)
-        return max(model_error / direct_error, 0.0) if direct_error > 0 else np.nan
+        layout, rows = self.layout, np.flatnonzero(self.numbers >= 0)
+        cells, weights = layout.groups.codes[rows] * FOLDS + self.numbers[rows], layout.weights[rows]
+        terms = [weights, weights**2, *(weights * each[rows] for each in values)]
+        inside = np.array([np.bincount(cells, each, layout.groups.size * FOLDS) for each in terms])
+        inside = inside.reshape(len(terms), -1, FOLDS)
+        (held, held_size), (direct, size) = (
+            (divide(sums[2:], sums[0]), divide(sums[0] ** 2, sums[1]))
+            for sums in (inside, inside @ (1 - np.eye(FOLDS)))
+        )
+        counts, noise = held_size * (size > 0), divide(size, size + held_size)
+        gaps, misses = (((held - each) ** 2).sum(axis=0) for each in (direct, predictions))
+        model_error, direct_error = (
+            (counts * (misses - noise * gaps)).sum(),
+            (counts * (1 - noise) * gaps).sum(),
+        )
+        return max(model_error / direct_error, 0.0) if direct_error > 1e-12 else np.nan

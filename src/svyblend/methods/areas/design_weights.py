@@ -5,7 +5,7 @@ import numpy as np
 from svyblend.methods.areas.layout import Factor, Layout, crossing, divide
 from svyblend.methods.arrays import Floats
 
-BACKFITTING_PASSES = 4
+BACKFITTING_PASSES = 3
 
 
 def likelihood_weights(layout: Layout) -> Floats:
@@ -31,6 +31,8 @@ def design_effects(layout: Layout, scores: Floats, information: Floats) -> Float
     The scores s and information v come from a fit without the areas' effects, so two rows have covariance
     vᵢvⱼ(ω² + τ²) in one PSU, and vᵢvⱼω² in one area otherwise. Pairs of opt-in rows, which share a bias, are not used.
     """
+    if np.bincount(layout.clusters).max() == 1:
+        return np.ones(layout.count)
     areas = Factor("", layout.areas.codes[: layout.count], layout.areas.size)
     clusters = crossing([areas, Factor("", layout.clusters, layout.clusters.max() + 1)]).codes
     opt_in = layout.vendors >= 0

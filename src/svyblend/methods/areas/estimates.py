@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit, ndtri
 
-from svyblend.methods.areas.cross_validation import Folds
+from svyblend.methods.areas.cross_validation import FOLDS, Folds
 from svyblend.methods.areas.design_weights import likelihood_weights
 from svyblend.methods.areas.layout import Layout
 from svyblend.methods.areas.regression import NEARLY_NONE, Observations, Regression
@@ -76,7 +76,7 @@ def estimate_areas(
         steps, totals = regression.poststratify(totals)
         fit, held_out = regression.fit, folds.numbers[observations.respondents]
         drawn += regression.moved(steps, fit.draws(count, VARIANCE_POINTS, generator))
-        refits = [fit.without(held_out == fold) for fold in range(folds.count)]
+        refits = [fit.without(held_out == fold) for fold in range(FOLDS)]
         refitted += regression.moved(steps, np.column_stack(refits))
         level = int(levels[place]) if kind == "nominal" and len(levels) > 2 else None
         terms = zip(regression.terms, scale * fit.sds, strict=True)
@@ -86,6 +86,8 @@ def estimate_areas(
     benchmark = Benchmark(benchmark.estimates[levels], benchmark.errors[levels])
     if kind == "numeric":
         found = _means(centre + scale * drawn[0], shares, benchmark, critical)
+        found["lower"] = found["lower"].clip(np.minimum(answers.min(), found["estimate"]), None)
+        found["upper"] = found["upper"].clip(None, np.maximum(answers.max(), found["estimate"]))
         ratio = folds.error_ratio(values[None], np.array(refitted))
     else:
         found = _shares(drawn, shares, benchmark, critical)

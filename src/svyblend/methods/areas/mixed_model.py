@@ -24,6 +24,8 @@ from svyblend.methods.arrays import Flags, Floats, Ints
 MAX_STEPS = 200
 MAX_MOVE = 1.0
 """The most that one step may change a log standard deviation."""
+MIN_RESIDUAL_VARIANCE = 1e-6
+"""Keeps the likelihood bounded when the terms explain a standardised response exactly."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ class MixedModel:
             hessian = Hessian(gram, precisions, self.design.common)
             gradient = self.design.totals(self.weights * (self.response - fitted)) - precisions * effects
             step = hessian.solve(gradient)
-            if gradient @ step <= tolerance:
+            if self.logistic and gradient @ step <= tolerance:
                 return Mode(log_sds, effects, fitted, gram, hessian, deviance)
             while (found := self._penalised_deviance(effects + step, precisions))[0] > deviance * (1 + 1e-12):
                 step /= 2
@@ -111,7 +113,7 @@ class MixedModel:
 
     def fit(self, start: Floats | None = None, tolerance: float = 1e-3) -> "Fit":
         """The mode of θ, to within `tolerance` in its log posterior. `start` guesses the effects."""
-        mode = self.mode(self.prior_mean, start)
+        mode = self.mode(self.prior_mean, start, tolerance / 100)
         for _ in range(MAX_STEPS):
             gradient, curvature, tilt, drift = self._derivatives(mode)
             step = np.linalg.solve(curvature, gradient)
@@ -122,7 +124,7 @@ class MixedModel:
             while True:
                 log_sds = mode.log_sds.copy()
                 log_sds[self.free] += step
-                found = self.mode(log_sds, mode.effects + drift @ step)
+                found = self.mode(log_sds, mode.effects + drift @ step, tolerance / 100)
                 # The slack is for the effects' own tolerance, which the determinant feels.
                 if self.log_posterior(log_sds, found.penalised_deviance, found.hessian) >= height - 1e-3:
                     break
@@ -138,7 +140,7 @@ class MixedModel:
             fitted = np.where(linear > 0, 1, small) / (1 + small)
             losses = 2 * (np.maximum(linear, 0) + np.log(1 + small) - self.response * linear)
         else:
-            fitted, losses = linear, (self.response - linear) ** 2
+            fitted, losses = linear, (self.response - linear) ** 2 + MIN_RESIDUAL_VARIANCE
         return float(self.weights @ losses + precisions @ effects**2), fitted
 
     def _derivatives(self, mode: Mode) -> tuple[Floats, Floats, Floats, Floats]:
@@ -188,6 +190,7 @@ class Fit:
         scores = generator.standard_normal((len(self.tilt), points // 2))
         scores = np.hstack([scores, -scores])
         moves = np.linalg.solve(np.linalg.cholesky(self.curvature).T, scores)
+        at_mode = model.precisions(mode.log_sds)
         heights = (scores**2).sum(axis=0) / 2 + self.tilt @ moves
         centres, draws = np.empty((len(mode.effects), points)), np.empty((len(mode.effects), points, each))
         for point, move in enumerate(moves.T):
@@ -195,11 +198,11 @@ class Fit:
             log_sds[model.free] += move
             precisions = model.precisions(log_sds)
             hessian = Hessian(mode.gram, precisions, model.design.common)
-            gradient = (model.precisions(mode.log_sds) - precisions) * mode.effects
+            gradient = (at_mode - precisions) * mode.effects
             centres[:, point] = centre = hessian.solve(gradient)
             deviance = mode.penalised_deviance - gradient @ (mode.effects + centre)
             heights[point] += model.log_posterior(log_sds, deviance, hessian)
-            noise = generator.normal(0, np.sqrt(model.dispersion(deviance)), (len(centre), each))
+            noise = np.sqrt(model.dispersion(deviance)) * generator.standard_normal((len(centre), each))
             draws[:, point] = centre[:, None] + hessian.correlate(noise)
         shares = np.minimum(softmax(heights), 1 / np.sqrt(points))
         shares /= shares.sum()
