@@ -115,8 +115,11 @@ def test_clusters_count():
 
 
 def test_an_opt_in_sample_alone_shows_how_areas_differ():
-    found = with_truth(weigh(None, samples()[1]).areas("score", "state"))
+    rows = samples()[1]
+    result = weigh(None, rows.assign(height=rows["state"].str[1:].astype(int) * 100 + rows["score"] / 100))
+    found = with_truth(result.areas("score", "state"))
     assert np.corrcoef(found["estimate"], found["truth"])[0, 1] > 0.8
+    assert np.ptp(result.areas("height", "state")["estimate"]) > 0.7 * 3900
 
 
 def test_a_question_that_only_the_opt_in_sample_was_asked():

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from svyblend.core.stage import Tables
+from svyblend.core.tables import ROW_KEY
 from svyblend.disclosure.public import withheld_note
 from svyblend.report import charts
 from svyblend.report.blocks import MAX_ROWS, Block, Chart, Column, Listing, Section, column, listing, text
@@ -20,13 +21,23 @@ MAX_RANKINGS = 12
 def areas_section(study: Study, tables: Tables) -> Section | None:
     if "area_estimates" not in tables:
         return None
-    counted = "the reference" if "area_cells" in tables else "the weighted file"
     lead = (
         "These figures come from a model and not from the weights, so the weighted file will not reproduce them. "
-        f"It is a multilevel regression, poststratified to {counted}, and its areas add up to the estimates above. "
-        "Areas whose intervals overlap may not differ, whatever their rank."
+        "They add up to the estimates above. Areas whose intervals overlap may not differ, whatever their rank."
     )
     return Section("Small areas", lead, [*_rankings(study, tables["area_estimates"]), *_evidence(tables)])
+
+
+def area_sentences(study: Study, tables: Tables) -> Iterator[str]:
+    """For the methods statement."""
+    if study.areas and "area_estimates" in tables:
+        names = tables["area_variables"].columns[len(ROW_KEY) :]
+        counted = "the reference" if "area_cells" in tables else "the weighted file"
+        yield (
+            f"Estimates by {' and '.join(study.areas.by)} are model-based: a multilevel regression on "
+            f"{', '.join(names)}, poststratified to {counted} "
+            "and benchmarked to the overall estimates. Their intervals are posterior intervals, which assume the model."
+        )
 
 
 def _rankings(study: Study, estimates: pd.DataFrame) -> Iterator[Block]:
@@ -77,8 +88,8 @@ def _chart(ranked: pd.DataFrame, is_mean: bool) -> Chart:
         axes.hlines(rows, figures["lower"], figures["upper"], color=charts.BLUE, linewidth=2, zorder=3)
         axes.plot(figures["estimate"], rows, "o", color=charts.BLUE, zorder=3)
         axes.plot(figures["direct_estimate"], rows, "D", color=charts.GREY, markersize=6, zorder=2)
-        # The direct intervals of the smallest areas would squeeze all else into a corner.
-        axes.set_xlim(axes.get_xlim())
+        if is_mean:  # The direct intervals of the smallest areas would squeeze all else into a corner.
+            axes.set_xlim(axes.get_xlim())
         axes.hlines(
             rows, figures["direct_lower"], figures["direct_upper"], color=charts.BAND, linewidth=12, zorder=1
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from svyblend.core.stage import Tables
+from svyblend.report.areas import area_sentences
 from svyblend.report.blocks import Paragraph, Section
 from svyblend.report.designs import (
     BIAS_LEFT_OUT,
@@ -84,6 +85,7 @@ def statement_section(study: Study, tables: Tables) -> Section:
         "Data processing": _processing(study, tables),
         "Weighting": _weighting(study, tables),
         "Precision": _precision(study, tables),
+        "Small areas": area_sentences(study, tables),
         "Limitations": _limitations(study, tables),
         "Not stated": _missing(study),
     }

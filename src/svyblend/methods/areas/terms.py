@@ -30,6 +30,8 @@ DEPARTURE = Prior(0.12, 0.7)
 """Of an opt-in sample's bias between demographic groups."""
 AREA_DEPARTURE = Prior(0.35, 0.7)
 """Of its bias between areas, as a multiple of the areas' own standard deviation."""
+UNCHECKED_DEPARTURE = Prior(0.5, 0.1)
+"""The same with no probability sample. The data cannot tell it from the areas' effects, so it is all but held."""
 MANY_AREAS = 10
 """Fewer areas say too little about their own spread to set the scale of a bias."""
 MAX_INTERACTIONS, MAX_INTERACTION_CELLS, INTERACTION_LEVEL = 6, 150, 0.01
@@ -83,16 +85,17 @@ def model_terms(layout: Layout, information: Floats) -> list[Term]:
         terms.append(Term(f"{areas.name}:(step)", local[0].blocks, INTERACTION, local=True, by_step=True))
 
     for name, source in _sources(layout).items():
-        # With no probability sample, the intercept is the opt-in sample's own level.
-        if name != OPT_IN or layout.vendors.min() < 0:
+        checked = name != OPT_IN or layout.vendors.min() < 0
+        relative = AREA_DEPARTURE if checked else UNCHECKED_DEPARTURE
+        if checked:  # Otherwise the intercept is the opt-in sample's own level.
             terms.append(Term(name, [source], FIXED if name == OPT_IN else VENDOR))
             terms += [Term(f"{name}:(step)", [source], VARIABLE, by_step=True)] if ordered else []
         terms += [Term(f"{name}:(variables)", [*map(source.crossed, levels)], DEPARTURE)] if levels else []
         for title, values in predictors.items():
             slopes = f"{name}:{areas.name}", values
-            terms.append(Term(f"{name}:{title}", [], AREA_DEPARTURE, scaled_by=title, slopes=slopes))
+            terms.append(Term(f"{name}:{title}", [], relative, scaled_by=title, slopes=slopes))
         for term in local:
-            prior, scale = (AREA_DEPARTURE, term.name) if areas.size >= MANY_AREAS else (DEPARTURE, None)
+            prior, scale = (relative, term.name) if areas.size >= MANY_AREAS else (DEPARTURE, None)
             blocks = [*map(source.crossed, term.blocks)]
             terms.append(Term(f"{name}:{term.name}", blocks, prior, local=True, scaled_by=scale))
     return terms
