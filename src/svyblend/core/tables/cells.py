@@ -38,13 +38,13 @@ class Cells:
         if column not in self._arrays:
             stored = self.stored(column)
             if isinstance(stored, np.ndarray):
-                self._arrays[column] = (
-                    np.where(pd.isna(stored), None, stored) if stored.dtype == object else stored
-                )
+                self._arrays[column] = _nulled(stored) if stored.dtype == object else stored
             elif stored.dtype.kind in "biuf":
                 self._arrays[column] = stored.to_numpy(np.float64, na_value=np.nan)
             elif hasattr(stored, "codes"):
-                self._arrays[column] = np.append(_objects(stored.categories.values), None)[stored.codes]
+                self._arrays[column] = np.array([*_objects(stored.categories.values), None], object)[
+                    stored.codes
+                ]
             else:
                 self._arrays[column] = _objects(stored)
         return self._arrays[column]
@@ -75,11 +75,7 @@ class Cells:
     def rows(self, *columns: str) -> list[tuple]:
         """These columns, a tuple a row, with None for null."""
         arrays = (self[column] for column in columns)
-        lists = (
-            (np.where(np.isnan(each), None, each) if each.dtype.kind == "f" else each).tolist()
-            for each in arrays
-        )  # type: ignore[call-overload]
-        return list(zip(*lists, strict=True))
+        return list(zip(*((_nulled(a) if a.dtype.kind == "f" else a).tolist() for a in arrays), strict=True))
 
     def counts(self, *columns: str) -> Counter[tuple]:
         """How many rows have each combination of these columns. pandas is the quicker only on long tables."""
@@ -123,6 +119,13 @@ class Cells:
             places = np.flatnonzero(_objects(source.categories.values) == PROBABILITY)
             return source.codes == (int(places[0]) if len(places) else -2)
         return np.asarray(source == PROBABILITY)
+
+
+def _nulled(values: np.ndarray) -> np.ndarray:
+    """NaN equals nothing, so as a key it must be None."""
+    objects = values.astype(object)
+    objects[pd.isna(values)] = None
+    return objects
 
 
 def _objects(text: Any) -> np.ndarray:

@@ -112,7 +112,7 @@ def _value_rules(table: str, cells: Cells, columns: Mapping[str, Column]) -> Ite
         is_numeric = cells.stored(name).dtype.kind in "fiu" and len(cells) > 0
         least, greatest, nulls = _summary(cells[name]) if is_numeric else (nan, nan, None)
         if not column.nullable:
-            missing.append((name, np.count_nonzero(cells.null(name)) if nulls is None else nulls))
+            missing.append((name, int(np.count_nonzero(cells.null(name))) if nulls is None else nulls))
         if column.values:
             unknown = len(cells.distinct_among(name) - {*column.values, None})
             yield Rule(table, "levels", f"be one of {', '.join(column.values)}", [(name, unknown)])
@@ -128,7 +128,11 @@ def _summary(values: np.ndarray) -> tuple[float, float, int]:
     """The least and greatest number, and the count of NaN. One NaN makes `min` NaN, which spares most a pass."""
     if not isnan(least := float(values.min())):
         return least, float(values.max()), 0
-    return float(np.fmin.reduce(values)), float(np.fmax.reduce(values)), np.count_nonzero(np.isnan(values))
+    return (
+        float(np.fmin.reduce(values)),
+        float(np.fmax.reduce(values)),
+        int(np.count_nonzero(np.isnan(values))),
+    )
 
 
 @cache
@@ -147,7 +151,7 @@ def _faults(relation: Relation, cells: Cells) -> float:
         holds = np.asarray(relation.holds(cells), bool)
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
         return 1
-    return holds.size - np.count_nonzero(holds)
+    return holds.size - int(np.count_nonzero(holds))
 
 
 def _shape(table: Table) -> Iterator[Relation]:

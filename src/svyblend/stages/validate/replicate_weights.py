@@ -81,13 +81,13 @@ def _refuse_strays(sources: list[Source], replicates: list[Floats], weights: Flo
     far = np.abs(totals - usual) > max(0.5 * usual, 10 * np.median(np.abs(totals - usual)))
     largest = MAX_OVER_HEAVIEST * max(weights.max(), usual / len(weights))
     for source, column, stray in zip(sources, replicates, far, strict=True):
-        if codes := np.count_nonzero(np.abs(column) > largest):
+        if codes := int(np.count_nonzero(np.abs(column) > largest)):
             source.problem("bad-weight", "The replicate weight is too large to be one.", _ZERO_HINT, codes)
         elif stray:
             message = "This column's total is far from those of the other replicate weights."
             hint = "Narrow the pattern in replicate_weights, or list the columns."
             source.sample.findings.problem("not-replicates", message, hint, source.sample.source, source.name)
-    if coded := np.count_nonzero(sum(column < 0 for column in replicates) > 0.75 * len(replicates)):
+    if coded := int(np.count_nonzero(sum(column < 0 for column in replicates) > 0.75 * len(replicates))):
         message = "Nearly all of a row's replicate weights are negative, as a code for missing would be."
         sources[0].problem(
             "bad-weight", message, "Give the row its replicate weights, or leave it out.", coded
