@@ -33,9 +33,3 @@ def definition(name: str) -> "Table | None":
     tables = definitions()
     patterns = (pattern for pattern in tables if fnmatchcase(name, pattern))
     return tables.get(name) or tables.get(max(patterns, key=len, default=""))
-
-
-def __getattr__(name: str) -> tuple["Table", ...]:
-    if name == "TABLES":
-        return tuple(definitions().values())
-    raise AttributeError(name)
