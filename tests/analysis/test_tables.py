@@ -188,9 +188,24 @@ def test_a_book_shows_no_individual_but_the_owner_sees_all(tmp_path):
     assert {"contact", "ip"} <= book.left_out.keys()
     # The total less the clubs shown, or less everyone else, would give the lone member's wage.
     counts = book["wage"].bases.iloc[0]
-    assert counts.iloc[0] - counts["Club"].sum() >= 5
+    assert not 0 < counts.iloc[0] - counts["Club"].sum() < 5
     assert book["most"].estimates.iloc[:, 0].isna().all()
     assert "Zugspitze" in repr(result.crosstab("wage", "club"))
+
+
+def test_a_few_refusals_of_a_banner_question_cost_no_column(survey):
+    frame = survey[0].assign(sex=survey[0]["sex"].mask(survey[0].index < 2))
+    result = weigh(
+        frame,
+        None,
+        {"probability": {"weight": "w"}, "estimates": {"by": "sex"}, "variance": {"replicates": 9}},
+    )
+    table = result.book({"include": "age"}).tables[0]
+    smaller = frame["sex"].value_counts().idxmin()
+    expected = [share(frame, frame["age"], frame["sex"].fillna(smaller) == sex) for sex in (1, 2)]
+    assert table.estimates.iloc[0, 1:].tolist() == pytest.approx(expected)
+    assert table.bases.iloc[0, 1:].sum() == len(frame)
+    assert "fewer than 5" in table.notes[0]
 
 
 def test_check_finds_every_slip_in_the_studys_tables(survey, tmp_path):

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from svyblend.errors import InputError, Problem
 from svyblend.report.charts import BLUE, GREY, PALETTE, STYLE
@@ -51,7 +50,7 @@ def plot(frame: pd.DataFrame) -> Figure:
         frame = frame[frame["term"] != "Intercept"]
     # Questions may be in different units, so each has a panel.
     parts = list(frame.groupby("outcome", sort=False)) if "outcome" in frame else [("", frame)]
-    heights = [0.75 + 0.24 * len(part) for _, part in parts]
+    heights = [0.75 + len(part) * _mark_height(part) for _, part in parts]
     with rc_context(STYLE | {"font.size": 9.5, "axes.titlesize": 11}):
         figure = NotebookFigure((7.5, sum(heights) + 0.2), layout="constrained", facecolor="white")
         for axes, (name, part) in zip(
@@ -75,10 +74,16 @@ def plot(frame: pd.DataFrame) -> Figure:
             if is_model:
                 axes.axvline(0, color=GREY, linewidth=1)
             elif "level" in part and part["level"].notna().all():
-                axes.xaxis.set_major_formatter(PercentFormatter(1))
+                axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
             if len(legend) > 1:
                 axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return figure
+
+
+def _mark_height(frame: pd.DataFrame) -> float:
+    """In inches, with room for the longest label's lines."""
+    labels = _labels(frame, ("term", "variable", "level", "group"))
+    return 0.24 + 0.16 * max(_plain(label).count("\n") for label in labels)
 
 
 def _labels(frame: pd.DataFrame, keys: tuple[str, ...]) -> pd.Series:

@@ -1,6 +1,5 @@
 """A book of tables, from a run's frozen weights and the settings of `[tables]`."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -8,17 +7,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import ValidationError
 
 from svyblend.analysis.engine import Engine
-from svyblend.analysis.questions import Question
 from svyblend.core.stage import Tables, serial_algebra
 from svyblend.disclosure.public import PublicTables, withheld_note
 from svyblend.errors import InputError, Problem, with_examples
 from svyblend.export.write import write_file
-from svyblend.methods.arrays import Flags
-from svyblend.readers.cells import key_of
 from svyblend.recipe import validate_settings
 from svyblend.stages.questionnaire import Questionnaire, each_or_all_problems
 from svyblend.study.messages import explain
@@ -26,6 +21,7 @@ from svyblend.study.schema import Study, read_toml
 from svyblend.study.tables import BookSettings
 from svyblend.tabulation.columns import Columns
 from svyblend.tabulation.contents import Contents
+from svyblend.tabulation.control import Control
 from svyblend.tabulation.crosstab import Crosstab, grid_overview
 from svyblend.tabulation.figures import Figures
 from svyblend.tabulation.notes import book_notes
@@ -154,20 +150,17 @@ def make_book(
     columns, contents = plan_book(
         questionnaire, settings, screen.rare_answers if screen is not None else lambda *_: set()
     )
-    control = _Control(screen, columns, contents.topics, study)
-    found: list[Crosstab] = []
+    control, least_size = (
+        Control(screen, columns, contents.topics, study),
+        study.estimates.least_effective_size,
+    )
+    made: dict[Topic, Crosstab] = {}
     with serial_algebra():
-        for batch in _batches(contents.topics, len(columns.heads) * (1 + len(engine.inference.scales))):
-            figures = Figures(
-                engine,
-                columns,
-                batch,
-                settings,
-                study.estimates.least_effective_size,
-                control.withheld,
-                control.fewest,
-            )
-            found += map(figures.crosstab, batch)
+        for merges, topics in control.by_merges.items():
+            for batch in _batches(topics, len(columns.heads) * (1 + len(engine.inference.scales))):
+                figures = Figures(engine, columns.heads, batch, settings, least_size, control, merges)
+                made |= {topic: figures.crosstab(topic) for topic in batch}
+    found = [made[topic] for topic in contents.topics]
     subtitle, notes = book_notes(study, engine, settings, found)
     if any(table.cells.withheld.any() for table in found):
         notes["Withheld (×)"] = withheld_note(study)
@@ -206,39 +199,3 @@ def _batches(topics: Sequence[Topic], cells_a_row: int) -> Iterator[list[Topic]]
         batch.append(topic)
         rows += len(topic.rows)
     yield batch
-
-
-class _Control:
-    """Which columns of a question to withhold."""
-
-    def __init__(
-        self, screen: PublicTables | None, columns: Columns, topics: Sequence[Topic], study: Study
-    ) -> None:
-        self._banner, self._screen, self._outcomes = columns.banner, screen, study.outcomes
-        self.fewest = 1 if screen is None else screen.fewest
-        spans = zip(self._banner.columns, self._banner.spans, strict=True)
-        groupings = [(np.where(own < 0, -1, own - span.start), span.stop - span.start) for own, span in spans]
-        self._suppression = None if screen is None else screen.suppression(groupings)
-        asked = {(row.question.name, topic.base) for topic in topics for row in topic.rows}
-        self._bases = Counter(name for name, _ in asked)
-        self._groups = columns.groups
-
-    def withheld(self, topic: Topic, question: Question) -> Flags:
-        if self._suppression is None:
-            return np.zeros(len(self._banner), bool)
-        found = np.concatenate(self._suppression.withheld(question.answered))
-        # The same question on a wider base would give those whom the condition leaves out by subtraction.
-        if topic.filtered_out is not None and (
-            self._bases[question.name] > 1 or question.name in self._outcomes
-        ):
-            found |= np.concatenate(self._suppression.withheld(topic.filtered_out))
-        return found | self._withheld_by_the_run(question.name)
-
-    def _withheld_by_the_run(self, name: str) -> Flags:
-        """What the run's own estimates withhold as a complement must not show here."""
-        if self._screen is None or name not in self._outcomes:
-            return np.zeros(len(self._banner), bool)
-        estimates = self._screen["estimates"]
-        gaps = estimates[estimates["n"].isna() & (estimates["outcome"] == name)]
-        hidden = {(by, key_of(group)) for by, group in zip(gaps["by"], gaps["group"], strict=True)}
-        return np.array([key in hidden for key in self._groups])

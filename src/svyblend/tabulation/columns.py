@@ -44,15 +44,16 @@ def panels(heads: Sequence[Head], widths: Sequence[float], room: float) -> list[
     """The columns after the total, cut into runs that fit. A family is split only if it cannot fit alone."""
     found = [slice(1, 1)]
     for family in families(heads)[1:]:
-        whole = sum(widths[family]) <= room
-        for part in (
-            [family] if whole else [slice(place, place + 1) for place in range(family.start, family.stop)]
-        ):
-            if sum(widths[found[-1].start : part.stop]) > room and found[-1].stop > found[-1].start:
-                found.append(part)
-            else:
-                found[-1] = slice(found[-1].start, part.stop)
-    return found
+        if sum(widths[found[-1].start : family.stop]) <= room:
+            found[-1] = slice(found[-1].start, family.stop)
+            continue
+        # Parts of equal size, so that no column is left on a page alone.
+        for count in range(1, family.stop - family.start + 1):
+            parts = np.array_split(np.arange(family.start, family.stop), count)
+            if all(sum(widths[part[0] : part[-1] + 1]) <= room for part in parts):
+                break
+        found += [slice(int(part[0]), int(part[-1]) + 1) for part in parts]
+    return [panel for panel in found if panel.stop > panel.start] or found
 
 
 class Columns:

@@ -1,6 +1,6 @@
 """Working out a batch of tables: their figures, bases, tests and notes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -15,11 +15,11 @@ from svyblend.methods.arrays import Flags, Floats
 from svyblend.methods.rao_scott import rao_scott
 from svyblend.report.formats import series
 from svyblend.study.tables import BookSettings
-from svyblend.tabulation.columns import Columns, families
+from svyblend.tabulation.columns import Head, families
+from svyblend.tabulation.control import Control, Merge
 from svyblend.tabulation.crosstab import FIGURES, BaseSizes, Cells, Crosstab, TableTest
 from svyblend.tabulation.topics import Topic
 
-Withheld = Callable[[Topic, Question], Flags]
 MAX_TESTED_CELLS, MAX_LETTERED_COLUMNS = 600, 60
 _CAUTIONS = {
     (PROBABILITY, "none"): "probability sample only",
@@ -37,21 +37,21 @@ class Figures:
     def __init__(
         self,
         engine: Engine,
-        columns: Columns,
+        heads: Sequence[Head],
         topics: Sequence[Topic],
         settings: BookSettings,
         least_size: float,
-        withheld: Withheld,
-        fewest: int,
+        control: Control,
+        merges: Sequence[Merge],
     ) -> None:
-        """`fewest` people must lie on each side of a median."""
-        self._engine, self._columns, self._settings, self._fewest = engine, columns, settings, fewest
+        self._engine, self._heads, self._settings = engine, heads, settings
+        self._fewest, self._merged = control.fewest, [heads[merge.column].letter for merge in merges]
         owners = {row.question: topic for topic in topics for row in topic.rows}
         self._places = {question: place for place, question in enumerate(owners)}
-        self._means = means = Means(engine, list(owners), columns.banner)
+        self._means = means = Means(engine, list(owners), control.banner(merges))
         self._figures = np.array([means.estimates, means.errors, *means.interval()])
         self._unreliable = means.unreliable(least_size)
-        self._withheld = np.array([withheld(topic, question) for question, topic in owners.items()])
+        self._withheld = np.array([control.withheld[question] for question in owners])
 
         # Kish's size knows nothing of clusters, nor that a blend may hardly follow its opt-in rows.
         variances, errors = (
@@ -62,7 +62,7 @@ class Figures:
         )
         own = self._effective < least_size
         self._small = np.array([own[self._of(topic.bases)].any(axis=0) for topic in owners.values()])
-        itself = [[question.name in head.variables for head in columns.heads] for question in owners]
+        itself = [[question.name in head.variables for head in heads] for question in owners]
         self._comparable = ~(self._withheld | np.array(itself)) & (means.bases.counts > 0)
         self._testable = self._comparable & ~self._small & (means.bases.counts >= least_size)
         self._letters = self._column_letters()
@@ -107,7 +107,7 @@ class Figures:
             topic.base,
             [row.label for row in topic.rows],
             [row.kind for row in topic.rows],
-            self._columns.heads,
+            self._heads,
             cells,
             sizes,
             list(self._table_tests(topic)),
@@ -119,7 +119,7 @@ class Figures:
         return [self._places[question] for question in questions]
 
     def _column_letters(self) -> np.ndarray:
-        heads, letters = self._columns.heads, np.full(self._means.estimates.shape, "", object)
+        heads, letters = self._heads, np.full(self._means.estimates.shape, "", object)
         testable = self._testable[self._means.measures.owners]
         for span in families(heads) if self._engine.has_replicates else ():
             if 1 < span.stop - span.start <= MAX_LETTERED_COLUMNS:
@@ -133,7 +133,7 @@ class Figures:
         """A median is somebody's own value, and so are its bounds. Near either end it is clear whose."""
         if not numbers:
             return
-        found = Quantiles(self._engine, numbers, self._columns.banner, [0.5])
+        found = Quantiles(self._engine, numbers, self._means.banner, [0.5])
         figures = np.array([found.estimates, found.errors, found.lower, found.upper])[..., 0]
         for (question, column), (values, _) in found.cells.items():
             low, high = (
@@ -151,7 +151,7 @@ class Figures:
         means, place = self._means, self._places[topic.bases[0]]
         rows = np.flatnonzero(means.measures.owners == place)
         usable = self._testable if topic.form == "number" else self._comparable
-        for span in families(self._columns.heads) if topic.form in ("single", "number") else ():
+        for span in families(self._heads) if topic.form in ("single", "number") else ():
             tested = span.start + np.flatnonzero(usable[place, span])
             if len(tested) < 2 or len(tested) * len(rows) > MAX_TESTED_CELLS:
                 continue
@@ -161,7 +161,7 @@ class Figures:
                 values = means.values[rows[0], tested]
                 ratio, freedom, chance = inference.wald_test(values[1:] - values[0])
                 test = TableTest(span, "Wald", ratio, len(tested) - 1, freedom, chance)
-            elif self._columns.heads[span.start].exclusive:
+            elif self._heads[span.start].exclusive:
                 test = TableTest(span, "Rao-Scott", *rao_scott(means.totals[np.ix_(rows, tested)], inference))
             else:
                 continue
@@ -169,8 +169,13 @@ class Figures:
                 yield test
 
     def _cautions(self, topic: Topic, shown: Flags) -> Iterator[str]:
-        """In a blend, what sets these figures apart from one that both samples stand behind."""
-        questions, heads = self._of([row.question for row in topic.rows]), self._columns.heads
+        """What sets these figures apart: merged columns and, in a blend, not having both samples behind them."""
+        if self._merged:
+            yield (
+                f"To keep them private, fewer than {self._fewest} respondents who are in no published column of "
+                f"their heading are counted in {series(self._merged, 40)}."
+            )
+        questions, heads = self._of([row.question for row in topic.rows]), self._heads
         samples, marks = (
             np.array(WEIGHTINGS)[self._means.bases.samples[questions]],
             self._means.bias[questions],

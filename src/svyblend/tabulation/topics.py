@@ -34,7 +34,7 @@ class Row:
     level: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Topic:
     """One table's rows. No other topic shares its questions."""
 

@@ -56,4 +56,6 @@ def tables(
         reasons.setdefault(reason, []).append(name)
     for reason, names in reasons.items():
         more = f" and {len(names) - MAX_LISTED:,} more" * (len(names) > MAX_LISTED)
-        say(f"  No table of {', '.join(names[:MAX_LISTED])}{more}. {reason}")
+        say(
+            f"  No table ({reason[0].lower()}{reason[1:].rstrip('.')}): {', '.join(names[:MAX_LISTED])}{more}"
+        )

@@ -13,7 +13,7 @@ from svyblend.report.vendors import VENDOR_COLUMNS, vendor_summary
 from svyblend.report.verdict import run_verdict
 from svyblend.study.designs import has_pseudo_weights
 from svyblend.study.schema import load_study
-from svyblend.warehouse.runs.finding import PUBLISHED, WAREHOUSE, Run
+from svyblend.warehouse.runs.finding import WAREHOUSE, Run
 
 MAX_ESTIMATES = 14
 
@@ -70,4 +70,4 @@ def print_summary(run: Run) -> None:
     for caution in verdict.cautions:
         say(f"  - {caution}", "yellow")
     say(f"\nRun {run.id} is in {run.directory}")
-    say(f"  {', '.join(PUBLISHED)}, {WAREHOUSE}")
+    say(f"  {', '.join(run.manifest.outputs)}, {WAREHOUSE}")
