@@ -35,6 +35,10 @@ class Entry:
     def labels(self) -> dict[str, str]:
         return {code: label for each in self.profiles[::-1] for code, label in each.labels.items()}
 
+    @property
+    def is_marked(self) -> bool:
+        return any("EDIT: " in text for text in (*self.notes, *self.rule_comments))
+
     def labels_in(self, profile: Profile) -> dict[str, str]:
         """A file without labels borrows the others'."""
         return profile.labels or self.labels

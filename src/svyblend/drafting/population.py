@@ -44,7 +44,7 @@ class Targets:
             for place, name in enumerate(names):
                 parts = (level.split(":") if len(names) > 1 else [level] for level in margin.values)
                 self._add(name, list(dict.fromkeys(part[place] for part in parts if len(part) == len(names))))
-        if not self.doubts:
+        if not (self.doubts or any(entry.is_marked for entry in self.entries)):
             self._try_out(margins)
 
     def _add(self, name: str, levels: list[str]) -> None:

@@ -125,7 +125,7 @@ def try_out(entry: Entry, files: Sequence[Sample]) -> None:
             names[index]: set(np.unique(codes).tolist()) for index, codes in zip(asked, answered, strict=True)
         }
         suggest_recode(entry, seen, any(each.code == "levels-differ" for each in problems))
-    if not any("EDIT" in text for text in entry.rule_comments):
+    if not entry.is_marked:
         entry.notes += [f"EDIT: {each.message} {each.hint}" for each in problems[:1]]
 
 
