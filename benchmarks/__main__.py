@@ -15,9 +15,13 @@ from benchmarks import environments, output
 from benchmarks.bench import Bench, Row
 from benchmarks.process import Failed
 from benchmarks.results import Result
-from benchmarks.suites import nonresponse, peers, scale, start_up, sweep
+from benchmarks.suites import nonresponse, peers, scale, start_up, sweep, tracker
 
-SUITES = {"peers": peers.ROWS | nonresponse.ROWS | start_up.ROWS, "scale": scale.ROWS, "sweep": sweep.ROWS}
+SUITES = {
+    "peers": peers.ROWS | nonresponse.ROWS | tracker.ROWS | start_up.ROWS,
+    "scale": scale.ROWS,
+    "sweep": sweep.ROWS,
+}
 
 
 def parser() -> argparse.ArgumentParser:

@@ -15,6 +15,7 @@ from commands import Command, eventually
 
 ROOT = Path(__file__).parents[1]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+LOOP = re.compile(r"for (\w+) in (\w+)[ \w]*; do\n(.*)\ndone\n", re.DOTALL)
 
 
 class Reader:
@@ -34,6 +35,10 @@ class Reader:
                     self.names = runpy.run_path(str(script))
             elif language == "text":
                 assert block.strip() in self.last
+            elif loop := LOOP.fullmatch(block):
+                # Once round, since a run is dear.
+                for line in loop[3].replace(f"${loop[1]}", loop[2]).splitlines():
+                    self._type(line)
             else:
                 assert language in ("bash", "console")
                 for line in block.splitlines():
@@ -85,8 +90,7 @@ def test_the_readme_works(server, tmp_path):
 def test_the_tutorial_works(server, tmp_path):
     page = ROOT / "docs" / "tutorial.md"
     reader = Reader(server, tmp_path).follow(page)
-    heaviest = reader.printed["sql"].splitlines()[1].split()[0]
-    assert f"svyblend trace wave-2 {heaviest}\n" in page.read_text(encoding="utf-8")
+    assert "wave 3 of a tracker" in reader.printed["run"] and "3 waves" in reader.printed["trend"]
     report = (reader.folder / "releases" / "wave-1" / "report.html").read_text(encoding="utf-8")
     assert "Every gap, the clearest first" in report and "The vendor “Birch” is biased" in report
     assert "“Alder” is biased" not in report
