@@ -14,8 +14,7 @@ if TYPE_CHECKING:
     from svyblend.result import Result
     from svyblend.stored import open
     from svyblend.study.schema import Study
-    from svyblend.tabulation.book import Book
-    from svyblend.tabulation.crosstab import Crosstab
+    from svyblend.tabulation.book import Book, Crosstab
 
 __all__ = [
     "Book",
@@ -38,7 +37,7 @@ __all__ = [
 # Loaded on first use, so that commands which only read records start quickly.
 _HOMES = {
     "Book": "tabulation.book",
-    "Crosstab": "tabulation.crosstab",
+    "Crosstab": "tabulation.book",
     "plot": "report.plots",
     "open": "stored",
     "Model": "analysis.regression",

@@ -29,8 +29,7 @@ from svyblend.study.thresholds import judge
 
 if TYPE_CHECKING:
     from svyblend.analysis.regression import Model
-    from svyblend.tabulation.book import Book, SettingsLike
-    from svyblend.tabulation.crosstab import Crosstab
+    from svyblend.tabulation.book import Book, Crosstab, SettingsLike
 
 Names = str | Sequence[str]
 File = str | PathLike[str]

@@ -8,7 +8,9 @@ from svyblend.analysis.engine import WEIGHTINGS
 from svyblend.core.stage import Tables
 from svyblend.methods.arrays import Flags, Ints
 
-NO_BIAS, PROTECTED, ALLOWED_FOR, LEFT_OUT = BIAS_MARKS = ("none", "protected", "allowed for", "left out")
+ALLOWED_FOR, LEFT_OUT = "allowed for", "left out"
+BIAS_MARKS = ("none", "protected", ALLOWED_FOR, LEFT_OUT)
+"""From the best to the worst."""
 BIAS_INPUTS = ("protection", "outcome_shares")
 
 

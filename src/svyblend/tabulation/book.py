@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -22,18 +21,33 @@ from svyblend.study.tables import BookSettings
 from svyblend.tabulation.columns import Columns
 from svyblend.tabulation.contents import Contents
 from svyblend.tabulation.control import Control
-from svyblend.tabulation.crosstab import Crosstab, grid_overview
+from svyblend.tabulation.crosstab import Table, TableSet
 from svyblend.tabulation.figures import Figures
 from svyblend.tabulation.notes import book_notes
+from svyblend.tabulation.page import notebook_table, write_page
 from svyblend.tabulation.topics import RareAnswers, Topic, Topics
+from svyblend.tabulation.workbook import write_workbook
 
 SettingsLike = BookSettings | Mapping[str, Any] | str | PathLike[str] | None
 MAX_BATCH_CELLS = 10_000_000
 """Figures times replicates that are held at once."""
 
 
+class Crosstab(Table):
+    """A question by a banner, from `Result.crosstab` or a `Book`. It shows as a table in a notebook.
+
+    Example:
+        >>> table = result.crosstab("smoker", "sex")
+        >>> table.estimates.columns.get_level_values("group").tolist()
+        ['Total', 'female', 'male']
+    """
+
+    def _repr_html_(self) -> str:
+        return notebook_table(self)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Book:
+class Book(TableSet):
     """Client tables under disclosure control, from `Result.book`.
 
     Attributes:
@@ -46,25 +60,11 @@ class Book:
     """
 
     study: Study
-    title: str
-    subtitle: str
     tables: Sequence[Crosstab]
-    notes: Mapping[str, str]
     left_out: Mapping[str, str]
 
     def __getitem__(self, name: str) -> Crosstab:
         return {table.name: table for table in reversed(self.tables)}[name]
-
-    def topline(self) -> list[tuple[int, Crosstab]]:
-        """The tables of the totals, with a grid as one, each with the number of its first table in the book."""
-        found = []
-        for grid, numbered in groupby(
-            enumerate(self.tables, 1), lambda pair: pair[1].grid and pair[1].grid[0]
-        ):
-            run = list(numbered)
-            items = [table for _, table in run if table.grid and table.grid[2]]
-            found += [(run[0][0], grid_overview(items))] if grid else run
-        return found
 
     @with_examples
     def write(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
@@ -78,9 +78,6 @@ class Book:
             >>> result.book({"include": "smoker"}).write(folder / "tables.xlsx").name
             'tables.xlsx'
         """
-        from svyblend.tabulation.page import write_page
-        from svyblend.tabulation.workbook import write_workbook
-
         writers = {
             ".xlsx": lambda draft: write_workbook(self, draft),
             ".html": lambda draft: write_page(self, draft),
@@ -159,12 +156,12 @@ def make_book(
         for merges, topics in control.by_merges.items():
             for batch in _batches(topics, len(columns.heads) * (1 + len(engine.inference.scales))):
                 figures = Figures(engine, columns.heads, batch, settings, least_size, control, merges)
-                made |= {topic: figures.crosstab(topic) for topic in batch}
+                made |= {topic: Crosstab(**vars(figures.crosstab(topic))) for topic in batch}
     found = [made[topic] for topic in contents.topics]
     subtitle, notes = book_notes(study, engine, settings, found)
     if any(table.cells.withheld.any() for table in found):
         notes["Withheld (×)"] = withheld_note(study)
-    return Book(study, settings.title or study.study.name, subtitle, found, notes, contents.left_out)
+    return Book(settings.title or study.study.name, subtitle, found, notes, study, contents.left_out)
 
 
 def one_table(

@@ -1,7 +1,8 @@
-"""One finished table."""
+"""Finished tables."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -55,15 +56,7 @@ class BaseSizes:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Crosstab:
-    """A question by a banner, from `Result.crosstab` or a `Book`. It shows as a table in a notebook.
-
-    Example:
-        >>> table = result.crosstab("smoker", "sex")
-        >>> table.estimates.columns.get_level_values("group").tolist()
-        ['Total', 'female', 'male']
-    """
-
+class Table:
     name: str
     title: str
     base: str
@@ -75,6 +68,8 @@ class Crosstab:
     table_tests: Sequence[TableTest] = ()
     notes: Sequence[str] = ()
     grid: tuple[str, str, str] | None = None
+    total_notes: Sequence[str] = ()
+    """Those of the notes that bear on the total."""
 
     @property
     def estimates(self) -> pd.DataFrame:
@@ -134,13 +129,29 @@ class Crosstab:
             [self.title, f"Base: {self.base}", pd.concat(parts).to_string(), *tests, *self.notes]
         )
 
-    def _repr_html_(self) -> str:
-        from svyblend.tabulation.page import notebook_table
 
-        return notebook_table(self)
+@dataclass(frozen=True, eq=False, repr=False)
+class TableSet:
+    """What a workbook or a page shows."""
+
+    title: str
+    subtitle: str
+    tables: Sequence[Table]
+    notes: Mapping[str, str]
+
+    def topline(self) -> list[tuple[int, Table]]:
+        """The tables of the totals, with a grid as one, each with the number of its first table in the book."""
+        found = []
+        for grid, numbered in groupby(
+            enumerate(self.tables, 1), lambda pair: pair[1].grid and pair[1].grid[0]
+        ):
+            run = [(number, replace(table, notes=table.total_notes)) for number, table in numbered]
+            items = [table for _, table in run if table.grid and table.grid[2]]
+            found += [(run[0][0], grid_overview(items))] if grid else run
+        return found
 
 
-def grid_overview(items: Sequence[Crosstab]) -> Crosstab:
+def grid_overview(items: Sequence[Table]) -> Table:
     """A grid's totals in one table: a row for each item, and a column for each answer and for the base."""
     first, sizes = items[0], [item.sizes.counts[0] for item in items if item.sizes]
     assert first.grid

@@ -17,7 +17,7 @@ from svyblend.report.formats import series
 from svyblend.study.tables import BookSettings
 from svyblend.tabulation.columns import Head, families
 from svyblend.tabulation.control import Control, Merge
-from svyblend.tabulation.crosstab import FIGURES, BaseSizes, Cells, Crosstab, TableTest
+from svyblend.tabulation.crosstab import FIGURES, BaseSizes, Cells, Table, TableTest
 from svyblend.tabulation.topics import Topic
 
 MAX_TESTED_CELLS, MAX_LETTERED_COLUMNS = 600, 60
@@ -70,7 +70,7 @@ class Figures:
         numbers = [row.question for topic in topics for row in topic.rows if row.kind == "median"]
         self._medians = dict(zip(numbers, self._median_figures(numbers), strict=True))
 
-    def crosstab(self, topic: Topic) -> Crosstab:
+    def crosstab(self, topic: Topic) -> Table:
         means, questions, bases = (
             self._means,
             self._of([row.question for row in topic.rows]),
@@ -101,7 +101,8 @@ class Figures:
             self._small[bases[0]] & ~hidden & counts.any(axis=0),
             bool((counts != counts[0]).any()),
         )
-        return Crosstab(
+        cautions = list(self._cautions(topic, ~np.isnan(figures[0])))
+        return Table(
             topic.name,
             topic.title,
             topic.base,
@@ -111,8 +112,9 @@ class Figures:
             cells,
             sizes,
             list(self._table_tests(topic)),
-            [*topic.notes, *self._cautions(topic, ~np.isnan(figures[0]))],
+            [*topic.notes, *(caution for caution, _ in cautions)],
             topic.grid,
+            [*topic.notes, *(caution for caution, of_total in cautions if of_total)],
         )
 
     def _of(self, questions: Sequence[Question]) -> list[int]:
@@ -168,12 +170,16 @@ class Figures:
             if not (np.isnan(test.p) or means.measures.constant[rows[0]]):
                 yield test
 
-    def _cautions(self, topic: Topic, shown: Flags) -> Iterator[str]:
-        """What sets these figures apart: merged columns and, in a blend, not having both samples behind them."""
+    def _cautions(self, topic: Topic, shown: Flags) -> Iterator[tuple[str, bool]]:
+        """Notes on merged columns and, in a blend, on figures that lack either sample or their protection.
+
+        Each comes with whether it bears on the total.
+        """
         if self._merged:
             yield (
                 f"To keep them private, fewer than {self._fewest} respondents who are in no published column of "
-                f"their heading are counted in {series(self._merged, 40)}."
+                f"their heading are counted in column{'s' * (len(self._merged) > 1)} {series(self._merged, 40)}.",
+                False,
             )
         questions, heads = self._of([row.question for row in topic.rows]), self._heads
         samples, marks = (
@@ -192,7 +198,7 @@ class Figures:
                 letters = [head.letter or head.label for head, has in zip(heads, columns, strict=True) if has]
                 places.append(f"column{'s' * (len(letters) > 1)} {series(letters, 40)}")
             sentence = f"{', in '.join(places)}: {caution}." if places else f"{caution}."
-            yield sentence[0].upper() + sentence[1:]
+            yield sentence[0].upper() + sentence[1:], bool(columns[0])
 
 
 def _decimals(figures: Floats) -> int:

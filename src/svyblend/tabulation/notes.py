@@ -6,7 +6,7 @@ from svyblend.analysis.engine import Engine
 from svyblend.report.formats import count
 from svyblend.study.schema import Study
 from svyblend.study.tables import BookSettings
-from svyblend.tabulation.crosstab import Crosstab
+from svyblend.tabulation.crosstab import Table
 
 _CORRECTIONS = {
     "holm": "with Holm's correction for the pairs in that row",
@@ -16,7 +16,7 @@ _CORRECTIONS = {
 
 
 def book_notes(
-    study: Study, engine: Engine, settings: BookSettings, tables: Sequence[Crosstab]
+    study: Study, engine: Engine, settings: BookSettings, tables: Sequence[Table]
 ) -> tuple[str, dict[str, str]]:
     """The subtitle, and each note under its heading."""
     samples, confidence = engine.samples, study.estimates.confidence

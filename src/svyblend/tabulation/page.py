@@ -2,24 +2,21 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from markupsafe import Markup
 
 from svyblend.report.formats import ABSENT, count, fixed, percent
 from svyblend.report.page import ENVIRONMENT, render_page
 from svyblend.tabulation.columns import families, panels
-from svyblend.tabulation.crosstab import Cells, Crosstab
+from svyblend.tabulation.crosstab import Cells, Table, TableSet
 from svyblend.tabulation.sheets import WITHHELD, column_width
-
-if TYPE_CHECKING:
-    from svyblend.tabulation.book import Book
 
 PANEL_WIDTH, MAX_STRETCH = 116, 1.4
 """The characters that a panel's columns may take, and how far they widen to fill it."""
 
 
-def write_page(book: "Book", path: Path) -> None:
+def write_page(book: TableSet, path: Path) -> None:
     views = [_banner(number, table) for number, table in enumerate(book.tables, 1)]
     page = render_page(
         "Tables",
@@ -34,7 +31,7 @@ def write_page(book: "Book", path: Path) -> None:
     path.write_text(page, encoding="utf-8")
 
 
-def notebook_table(table: Crosstab) -> str:
+def notebook_table(table: Table) -> str:
     """In a frame that keeps its style apart from the notebook's."""
     view = _banner(None, table)
     page = ENVIRONMENT.get_template("one_table.html").render(view=view)
@@ -64,7 +61,7 @@ def _cell(cells: Cells, row: int, column: int) -> dict[str, Any]:
     }
 
 
-def _bases(table: Crosstab, columns: list[int]) -> list[tuple[str, list[tuple[str, bool]]]]:
+def _bases(table: Table, columns: list[int]) -> list[tuple[str, list[tuple[str, bool]]]]:
     if not (sizes := table.sizes):
         return []
     return [
@@ -79,7 +76,7 @@ def _bases(table: Crosstab, columns: list[int]) -> list[tuple[str, list[tuple[st
     ]
 
 
-def _panel(table: Crosstab, columns: list[int]) -> dict[str, Any]:
+def _panel(table: Table, columns: list[int]) -> dict[str, Any]:
     heads = [table.heads[place] for place in columns]
     spans, tests = (
         families(heads),
@@ -104,7 +101,7 @@ def _panel(table: Crosstab, columns: list[int]) -> dict[str, Any]:
     }
 
 
-def _banner(number: int | None, table: Crosstab) -> dict[str, Any]:
+def _banner(number: int | None, table: Table) -> dict[str, Any]:
     cuts = panels(table.heads, [column_width(head.label) for head in table.heads], PANEL_WIDTH)
     return {
         "number": number,
@@ -113,7 +110,7 @@ def _banner(number: int | None, table: Crosstab) -> dict[str, Any]:
     }
 
 
-def _topline(number: int, table: Crosstab) -> dict[str, Any]:
+def _topline(number: int, table: Table) -> dict[str, Any]:
     if not table.sizes:
         return {"number": number, "table": table, "panels": [_panel(table, [*range(len(table.heads))])]}
     shares = [

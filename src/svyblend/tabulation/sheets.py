@@ -11,7 +11,7 @@ from svyblend.export.plain import MAX_EXCEL_CHARACTERS
 from svyblend.tabulation.crosstab import Cells
 
 LABEL_WIDTH = 50
-PRINT_SCALE, PAGE_WIDTH, PAGE_HEIGHT = 66, 188, 770
+PRINT_SCALE, PAGE_WIDTH, PAGE_HEIGHT = 66, 166, 770
 """At that scale a landscape page of A4 or Letter holds so many characters across, and points down."""
 LINE_HEIGHT, MAX_HEIGHT, MAX_BREAKS = 13, 409, 1023
 WITHHELD = "×"

@@ -2,23 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from svyblend.export.plain import refuse_large_sheet, workbook
 from svyblend.tabulation.columns import Head, families, panels
-from svyblend.tabulation.crosstab import Crosstab
+from svyblend.tabulation.crosstab import Table, TableSet
 from svyblend.tabulation.sheets import LABEL_WIDTH, PAGE_WIDTH, Sheet, Styles, column_width, text_height
-
-if TYPE_CHECKING:
-    from svyblend.tabulation.book import Book
 
 _LEGEND = "* Too unreliable to publish.  × Withheld.  See Notes."
 _TOPLINE = {"estimate": "Total", "lower": "Lower bound", "upper": "Upper bound", "se": "Standard error"}
 
 
-def write_workbook(book: "Book", path: Path) -> None:
+def write_workbook(book: TableSet, path: Path) -> None:
     heads, has_errors = (
         book.tables[0].heads,
         any(np.isfinite(each.cells.figures["se"]).any() for each in book.tables),
@@ -38,7 +34,7 @@ def write_workbook(book: "Book", path: Path) -> None:
         _write_contents(contents, book, places)
 
 
-def write_notes(sheet: Sheet, book: "Book") -> None:
+def write_notes(sheet: Sheet, book: TableSet) -> None:
     sheet.start([20, 100], "Notes", book.subtitle)
     for heading, note in book.notes.items():
         sheet.new_row(text_height(note, 100) + 8)
@@ -46,7 +42,7 @@ def write_notes(sheet: Sheet, book: "Book") -> None:
         sheet.text(1, note, "line", "top", "wrap")
 
 
-def _write_contents(sheet: Sheet, book: "Book", places: Mapping[str, Mapping[int, int]]) -> None:
+def _write_contents(sheet: Sheet, book: TableSet, places: Mapping[str, Mapping[int, int]]) -> None:
     sheet.start([7, 20, 80, *[15] * len(places)], book.title, book.subtitle)
     sheet.new_row(20)
     for column, title in enumerate(["Table", "Variable", "Question", *places]):
@@ -63,7 +59,7 @@ def _write_contents(sheet: Sheet, book: "Book", places: Mapping[str, Mapping[int
             )
 
 
-def _write_topline(sheet: Sheet, book: "Book", has_errors: bool) -> dict[int, int]:
+def _write_topline(sheet: Sheet, book: TableSet, has_errors: bool) -> dict[int, int]:
     tables, titles = book.topline(), _TOPLINE if has_errors else {"estimate": "Total"}
     width = max(len(titles), *(len(table.heads) for _, table in tables if not table.sizes), 0)
     sheet.start([LABEL_WIDTH + 14, *[13] * width], f"{book.title}: topline", book.subtitle)
@@ -89,7 +85,7 @@ def _write_topline(sheet: Sheet, book: "Book", has_errors: bool) -> dict[int, in
     return places
 
 
-def write_banner(sheet: Sheet, book: "Book", figure: str) -> dict[int, int]:
+def write_banner(sheet: Sheet, book: TableSet, figure: str) -> dict[int, int]:
     """Each table's number, with its first row."""
     heads = book.tables[0].heads
     widths, edges = [column_width(head.label) for head in heads], {span.start for span in families(heads)}
@@ -148,7 +144,7 @@ def _write_heads(sheet: Sheet, heads: Sequence[Head], widths: Sequence[int]) -> 
         sheet.text(column + 1, head.letter, "subhead", "letters", *_edge(column, edges))
 
 
-def _write_title(sheet: Sheet, number: int, table: Crosstab, heads: Sequence[str]) -> None:
+def _write_title(sheet: Sheet, number: int, table: Table, heads: Sequence[str]) -> None:
     title = f"{number}. {table.title}"
     heights = [text_height(head, 13) for head in heads]
     sheet.new_row(max(text_height(title, 0.92 * sheet.widths[0]), *heights) + 6)
@@ -167,7 +163,7 @@ def _write_label(sheet: Sheet, label: str, kind: str, *look: str) -> tuple[str, 
     return look
 
 
-def _write_bases(sheet: Sheet, table: Crosstab, columns: int, edges: set[int], blanks: int = 0) -> None:
+def _write_bases(sheet: Sheet, table: Table, columns: int, edges: set[int], blanks: int = 0) -> None:
     if sizes := table.sizes:
         for label, values, look in (
             ("Unweighted", sizes.counts, ("rule",)),
@@ -183,7 +179,7 @@ def _write_bases(sheet: Sheet, table: Crosstab, columns: int, edges: set[int], b
                 sheet.text(column + 1, "", *look)
 
 
-def _write_foot(sheet: Sheet, table: Crosstab) -> None:
+def _write_foot(sheet: Sheet, table: Table) -> None:
     if note := " ".join(table.notes):
         sheet.new_row(text_height(note, 1.05 * sheet.widths[0]) + 2)
         sheet.text(0, note, "base", "italic", "wrap", "top")
