@@ -33,6 +33,10 @@ def marked(server, tmp_path_factory):
         study[role]["file"] = f"{role}.csv"
     # Neither has any sampling error.
     study["outcomes"] |= {"fee": "numeric", "sex": "nominal"}
+    study |= {
+        "tables": {"banner": ["club", "job", "club:sex"]},
+        "areas": {"by": "club", "outcomes": ["wage", "job"]},
+    }
     (folder / "study.toml").write_text(tomlkit.dumps(study))
     run = Command(server, folder, "run", "study.toml").wait(0)
     Command(server, folder, "release", "latest", "--name", "wave", "--by", "Someone").wait(0)
@@ -54,6 +58,15 @@ def test_no_output_for_others_holds_a_marker(cli, server, marked, folder, tmp_pa
     commands = [
         ("publish", "wave", tmp_path / "public"),
         ("export", "wave", tmp_path / "estimates.xlsx", "--estimates"),
+        ("tables", "wave", tmp_path / "book.xlsx", "--by", "club", "--by", "job"),
+        ("tables", "wave", tmp_path / "mixed.html", "--by", "club", "--where", "club != 'Big'"),
+        ("trend", "--out", tmp_path / "trend"),
+        (
+            "plan",
+            "wave",
+            *["--probability-cost", "50", "--opt-in-cost", "5", "--budget", "9000", "--report"],
+            tmp_path / "plan.html",
+        ),
     ]
     printed |= {" ".join(map(str, words)): cli(*words, as_json=False) for words in commands}
     [run] = folder.glob("runs/2*/")
@@ -62,7 +75,8 @@ def test_no_output_for_others_holds_a_marker(cli, server, marked, folder, tmp_pa
         *(run / name for name in json.loads((run / "manifest.json").read_text())["outputs"]),
         *Path(compared.json["directory"]).glob("*.*"),
     ]
-    assert len(files) >= 15
+    kinds = {"areas.csv", "tables.xlsx", "tables.html", "standard_errors.csv", "manifest.json", "plan.html"}
+    assert kinds <= {path.name for path in files} and list(tmp_path.glob("trend/*.html"))
     texts = printed | {str(path): text_of(path) for path in files}
     assert {name: found for name, text in texts.items() if (found := markers_in(text))} == {}
     # The owner does see them.

@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -112,8 +112,7 @@ def _launch(
 
             load_design(design, **overrides)  # So that a bad design need not wait for the server.
             server.connect()
-            with suppress(Exception):  # Old records must never cost a new study.
-                mend_records(private=server.private is not None)
+            mend_records(private=server.private is not None)
             with _showing_progress() as show:
                 progress.set(show)
                 process = socket.gethostname(), os.getpid()
