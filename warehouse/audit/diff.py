@@ -51,6 +51,8 @@ class Side:
         )
 
     def file(self, name: str) -> Path:
+        if isinstance(self.source, Release):
+            return self.source.file(name)
         path = self.directory / name
         if not path.is_file() or file_hash(path) != self.hashes[name]:
             message = "It is missing or has changed since it was written."
@@ -209,7 +211,7 @@ def _estimates(connection: duckdb.DuckDBPyConnection, old: Side, new: Side) -> d
 
 
 def _paired_errors(old: Side, new: Side) -> dict[tuple, tuple[float, float]]:
-    """Empty if a side's replicates are not to be had, as in a copy for the public."""
+    """Empty if a side's replicates are not to be had, as in a release of version 0.1.0 without its data."""
     from svyblend.analysis.trend import paired_errors  # Slow to import, and most differences need no test.
     from svyblend.warehouse.releases.aggregates import shown_aggregates, wave_estimates
 

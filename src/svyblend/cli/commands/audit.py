@@ -39,11 +39,12 @@ def runs(folder: RunsFolder = None, as_json: AsJson = False) -> None:
 def _listed(directory: Path) -> dict[str, Any]:
     place = {"run_id": directory.name, "directory": directory}
     try:
-        manifest = open_run(directory).manifest
+        manifest = (run := open_run(directory)).manifest
     except InputError as error:
         return place | {"status": "unreadable", "problems": [str(error)]}
     keys = ("run_id", "method", "status", "user", "started", "finished", "resumed_from", "check_counts")
-    return place | {"study": manifest.study_name} | {key: getattr(manifest, key) for key in keys}
+    study = {"study": manifest.study_name, "study_file": run.study_file}
+    return place | study | {key: getattr(manifest, key) for key in keys}
 
 
 def show(
