@@ -1,6 +1,7 @@
 """A book as an Excel workbook: contents, topline, banner tables, their standard errors, and notes."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -90,7 +91,8 @@ def write_banner(sheet: Sheet, book: TableSet, figure: str) -> dict[int, int]:
     heads = book.tables[0].heads
     widths, edges = [column_width(head.label) for head in heads], {span.start for span in families(heads)}
     sheet.start([LABEL_WIDTH, *widths], f"{book.title}: {sheet.name.lower()}", _LEGEND)
-    _write_heads(sheet, heads, widths)
+    pages = [panel.start for panel in panels(heads, widths, PAGE_WIDTH - LABEL_WIDTH - widths[0])[1:]]
+    _write_heads(sheet, heads, widths, edges, pages)
     sheet.freeze(2)
     places = {}
     for number, table in enumerate(book.tables, 1):
@@ -111,8 +113,7 @@ def write_banner(sheet: Sheet, book: TableSet, figure: str) -> dict[int, int]:
             for test in table.table_tests:
                 sheet.p_value(test.columns.start + 1, test.columns.stop, test.p)
         _write_foot(sheet, table)
-    room = PAGE_WIDTH - LABEL_WIDTH - widths[0]
-    sheet.print_across([panel.start + 1 for panel in panels(heads, widths, room)[1:]])
+    sheet.print_across([start + 1 for start in pages])
     return places
 
 
@@ -120,9 +121,11 @@ def _edge(column: int, edges: set[int]) -> tuple[str, ...]:
     return ("edge",) if column in edges else ()
 
 
-def _write_heads(sheet: Sheet, heads: Sequence[Head], widths: Sequence[int]) -> None:
-    spans = families(heads)
-    edges = {span.start for span in spans}
+def _write_heads(
+    sheet: Sheet, heads: Sequence[Head], widths: Sequence[int], edges: set[int], pages: list[int]
+) -> None:
+    """A heading whose columns run onto another printed page is repeated there."""
+    spans = [slice(*ends) for ends in pairwise(sorted({*edges, *pages, len(heads)}))]
     sheet.new_row(
         min(max(text_height(heads[span.start].title, 0.9 * sum(widths[span])) for span in spans), 66) + 4
     )
