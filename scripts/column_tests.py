@@ -35,7 +35,9 @@ def rejections(result, questions, truth):
             if kind != "median":
                 yield "five groups: a pair, uncorrected", np.arange(10) < len(" ".join(cells).split())
     gaps = result.tables["differences"].merge(truth, on=["outcome", "level", "by", "group"])
-    gaps = gaps.merge(truth.rename(columns={"group": "other_group"}), on=["outcome", "level", "by", "other_group"])
+    gaps = gaps.merge(
+        truth.rename(columns={"group": "other_group"}), on=["outcome", "level", "by", "other_group"]
+    )
     true_gaps = gaps["truth_x"] - gaps["truth_y"]
     yield "real groups: a pair's true difference", ~true_gaps.between(gaps["lower"], gaps["upper"])
 
@@ -56,12 +58,18 @@ def main():
             # The weights have not seen the groups, as with any column that a client names later.
             study = study.model_dump() | {"questions": {"ignore": list(BANNERS)}}
             frames = [
-                frame.assign(**{name: generator.choice(len(p), len(frame), p=p) for name, p in BANNERS.items()})
+                frame.assign(
+                    **{name: generator.choice(len(p), len(frame), p=p) for name, p in BANNERS.items()}
+                )
                 for frame in (probability, opt_in)
             ]
             for name, rejected in rejections(svyblend.weight(*frames, study), list(design.scored), truth):
                 found[name] += list(rejected)
-    print(pd.DataFrame({"tests": len(each), "rejected": np.mean(each), "of": name} for name, each in found.items()))
+    print(
+        pd.DataFrame(
+            {"tests": len(each), "rejected": np.mean(each), "of": name} for name, each in found.items()
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def is_table_of_cells(columns: Sequence[Ints]) -> bool:
             continue
         cells, examples = collapse([cells, codes], rows)
         if len(examples) > count:
-            count, pairs = len(examples), pairs * (counts @ counts) / rows**2
+            count, pairs = len(examples), pairs * float(counts @ counts) / rows**2
         if count == rows:
             return pairs >= TELLING_REPEATS or rows <= MAX_ROWS_OF_A_SMALL_TABLE
     return False

@@ -2,7 +2,7 @@
 
 The fit's log odds are held as an offset, and one Newton step of a logistic model is taken from it:
 
-    β = (X′ diag(w π (1 − π)) X + ridge)⁻¹ X′ (w* − w)(z − π),    odds* / odds = exp(Xβ),
+    β = (Xᵀ diag(w π (1 − π)) X + ridge)⁻¹ Xᵀ (w* − w)(z − π),    odds* / odds = exp(Xβ),
 
 where w are the fit's weights and w* a replicate's. X has the covariates' main effects and the held log odds.
 For a main-effects logistic fit this is the refit, to first order.

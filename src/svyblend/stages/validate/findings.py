@@ -50,7 +50,8 @@ class Findings:
         """Whatever is found meanwhile is forgotten."""
         sizes = len(self.problems), len(self.changes)
         yield
-        for found, size in zip((self.problems, self.changes), sizes, strict=True):
+        lists: tuple[dict, dict] = self.problems, self.changes
+        for found, size in zip(lists, sizes, strict=True):
             while len(found) > size:
                 found.popitem()
 

@@ -6,6 +6,7 @@ from itertools import combinations, islice, pairwise
 
 import numpy as np
 
+from svyblend.core.tables import REFERENCE
 from svyblend.methods.arrays import Ints
 from svyblend.methods.cell_tables import collapse
 from svyblend.readers.cells import cell_text, match_key
@@ -65,16 +66,20 @@ def join_margin(margin: Margin, variables: Variables) -> Raking | None:
         _pool(found, settings.pool_below, len(names) == 1 and columns[0].kind == "ordinal", name, variables)
     for cell in found:
         if cell.total and not cell.rows:
-            message = f"The level {cell.name!r} has a target, but nobody in the {source} sample."
+            # A level of microdata may be one person's answer, so it is only an example.
+            level, examples = (
+                ("A level", [cell.name]) if margin.file == REFERENCE else (f"The level {cell.name!r}", [])
+            )
+            message = f"{level} has a target, but nobody in the {source} sample."
             hint = f"Check its spelling, or merge it with another: [prepare.{names[-1]}] recode, or [rake] pool_below."
-            findings.problem("target-empty", message, hint, margin.file, name)
+            findings.problem("target-empty", message, hint, margin.file, name, examples=examples)
     found = [cell for cell in found if cell.total]
     places = np.full(len(observed) + 1, -1, np.int32)
     for place, cell in enumerate(found):
         places[cell.members] = place
     for sample, by_combination in zip(variables.samples, counts, strict=True):
         if len(lacking := np.flatnonzero((places[:-1] < 0) & (by_combination[1:] > 0))):
-            examples = (_name(columns, observed[index]) for index in lacking)
+            unmet = (_name(columns, observed[index]) for index in lacking)
             hint = f"Give it a target, or list it under [prepare.{names[-1]}] recode or missing."
             count = by_combination[1:][lacking].sum()
             findings.problem(
@@ -84,7 +89,7 @@ def join_margin(margin: Margin, variables: Variables) -> Raking | None:
                 sample.source,
                 name,
                 count,
-                examples,
+                unmet,
             )
     levels, totals = tuple(cell.name for cell in found), [float(cell.total) for cell in found]
     given = {level: place for place, cell in enumerate(found) for level in cell.given}
