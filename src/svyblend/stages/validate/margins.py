@@ -64,15 +64,15 @@ def join_margin(margin: Margin, variables: Variables) -> Raking | None:
     found = _cells(margin, columns, observed, counts[0][1:])
     if settings.pool_below:
         _pool(found, settings.pool_below, len(names) == 1 and columns[0].kind == "ordinal", name, variables)
-    for cell in found:
-        if cell.total and not cell.rows:
-            # A level of microdata may be one person's answer, so it is only an example.
-            level, examples = (
-                ("A level", [cell.name]) if margin.file == REFERENCE else (f"The level {cell.name!r}", [])
-            )
-            message = f"{level} has a target, but nobody in the {source} sample."
-            hint = f"Check its spelling, or merge it with another: [prepare.{names[-1]}] recode, or [rake] pool_below."
-            findings.problem("target-empty", message, hint, margin.file, name, examples=examples)
+    empty = [cell.name for cell in found if cell.total and not cell.rows]
+    hint = (
+        f"Check its spelling, or merge it with another: [prepare.{names[-1]}] recode, or [rake] pool_below."
+    )
+    for level in empty:
+        # A level of microdata may be one person's answer, so those are only examples.
+        subject, examples = ("A level", empty) if margin.file == REFERENCE else (f"The level {level!r}", [])
+        message = f"{subject} has a target, but nobody in the {source} sample."
+        findings.problem("target-empty", message, hint, margin.file, name, examples=examples)
     found = [cell for cell in found if cell.total]
     places = np.full(len(observed) + 1, -1, np.int32)
     for place, cell in enumerate(found):
