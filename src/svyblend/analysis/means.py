@@ -18,6 +18,8 @@ from svyblend.methods.reliability import MIN_DEGREES_OF_FREEDOM, unreliable_shar
 quietly = np.errstate(divide="ignore", invalid="ignore")
 """An empty group divides zero by zero, and its NaN is the right answer."""
 
+MIN_GIVEN = 5
+
 
 class Means:
     """Arrays are measures × columns. `values` and `totals` add an axis: the full sample, then its replicates."""
@@ -51,6 +53,10 @@ class Means:
             known, self.variances / self.errors**2, self.kish_sizes[owners]
         )
         """The simple random sample that is as precise. Where all answers agree, Kish's size stands in."""
+        # In a blend, the replicates cannot show the error of an answer that few probability respondents gave.
+        given = np.minimum(self.estimates, 1 - self.estimates) * self.bases.probability_counts[owners]
+        rare = (self.samples == 0) & measures.is_share[:, None] & (given < MIN_GIVEN) & engine.samples.blended
+        self.effective_sizes[rare] = np.fmin(self.effective_sizes, self.kish_sizes[owners])[rare]
 
     def errors_of(self, statistics: Floats) -> Floats:
         errors = self.inference.errors(statistics)

@@ -20,6 +20,8 @@ UNSEEN_BIAS, MAX_BIAS = 0.1, 10.0
 class GroupGaps(NamedTuple):
     scores: Floats
     """Answers × groups, in standard errors; NaN where the samples cannot be compared."""
+    distances: Floats
+    """The same gaps in the probability sample's own standard errors."""
     densities: Floats
     """The vendor's effective size in each group, over the probability sample's."""
 
@@ -59,7 +61,9 @@ def group_gaps(
 ) -> GroupGaps:
     """Each group's gap beyond the `shifts` that were left in the whole. `own` weights the rows after the reference's.
 
-    `variances` are of the numbers; a share's is pooled within the group. `effects` are the clusters' design effects.
+    `variances` are of the answers in the whole, and `effects` are the clusters' design effects. Shares are compared
+    as 2 arcsin √p, whose variance is 1 / n. Unlike a pooled variance, that shows careless claims to something that
+    next to nobody in the group has.
     """
     (first, first_weight, first_squares), (second, second_weight, second_squares) = (
         answers.means_by(grouping, reference),
@@ -70,20 +74,21 @@ def group_gaps(
         # A group has fewer rows in each cluster than the whole has.
         first_size = first_weight**2 / first_squares / (1 + (effects[:, None] - 1) * parts)
         second_size = second_weight**2 / second_squares
-        pooled = (first_size * first + second_size * second) / (first_size + second_size)
-        spreads = np.where(answers.is_mean[:, None], variances[:, None], pooled * (1 - pooled))
+        is_mean, spread = answers.is_mean[:, None], np.sqrt(variances[:, None])
+        first_share, second_share = _off_the_ends(first, first_size), _off_the_ends(second, second_size)
+        angles = 2 * (np.arcsin(np.sqrt(second_share)) - np.arcsin(np.sqrt(first_share)))
+        gaps = np.where(is_mean, (second - first) / spread, angles) - shifts[:, None] / spread
         # A group is part of the whole, so its departure varies less than its own gap.
-        sampling = spreads * (1 / first_size + 1 / second_size) * np.maximum(1 - parts, MIN_APART)
-        scores = np.where(
-            spreads > 1e-9 * variances[:, None],
-            (second - first - shifts[:, None]) / np.sqrt(sampling),
-            np.nan,
-        )
+        sampling = (1 / first_size + 1 / second_size) * np.maximum(1 - parts, MIN_APART)
+        varies = is_mean | (np.abs(first + second - 1) < 1 - 1e-9)
+        scores = np.where(varies & (spread > 0), gaps / np.sqrt(sampling), np.nan)
+        own_spreads = np.where(is_mean, spread, np.sqrt(first_share * (1 - first_share)))
+        distances = np.abs(second - first) * np.sqrt(first_size) / own_spreads
     sizes = [
         _effective_sizes(grouping, weights, start)
         for weights, start in ((reference, 0), (own, len(reference)))
     ]
-    return GroupGaps(scores, sizes[1] / np.maximum(sizes[0], 1))
+    return GroupGaps(scores, distances, sizes[1] / np.maximum(sizes[0], 1))
 
 
 def pair_scores(columns: Floats, reference: Floats, own: Floats) -> Floats:
@@ -106,6 +111,10 @@ def pair_scores(columns: Floats, reference: Floats, own: Floats) -> Floats:
         return np.where(
             pooled > 1e-12, (means[1] - means[0]) / np.sqrt(pooled * (1 / sizes[0] + 1 / sizes[1])), np.nan
         )
+
+
+def _off_the_ends(shares: Floats, sizes: Floats) -> Floats:
+    return (shares.clip(0, 1) * sizes + 1 / 8) / (sizes + 1 / 4)
 
 
 def _effective_sizes(grouping: Block, weights: Floats, first_row: int) -> Floats:

@@ -29,8 +29,9 @@ MIN_UNEXPLAINED = 0.05
 MAX_PAIRED_QUESTIONS, MAX_PAIRED_COVARIATES = 45, 15
 MAX_STEERED, MAX_STEERED_SIZE = 3.0, 1000
 """Steering is asked to move an answer by at most this many standard errors of a sample of at most this size."""
-CELL_SCORE, CELL_SHIFT = 3.0, 1.0
-"""A cell gets a target if its gap is this many standard errors, and would move the blend by this many."""
+CELL_SCORE, CELL_SHIFT = 3.0, 0.75
+"""A cell gets a target if its gap is this many standard errors, and would move the blend by this many of the
+probability sample's."""
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,9 @@ class Judge:
         densities, unevenness, cells = np.full(len(trust), overall), 0.0, []
         for item in self._groupings:
             grouping = Block(item.codes, len(item.levels))
-            scores, by_group = group_gaps(answers, grouping, reference, balanced, shifts, variances, effects)
+            scores, distances, by_group = group_gaps(
+                answers, grouping, reference, balanced, shifts, variances, effects
+            )
             group_trust = mean_trust(scores[self._own], self._counts) * (by_group > 0)
             trust = np.minimum(trust, np.r_[group_trust, 1][item.codes])
             # The grouping in which the vendor's size varies most, as an oversample's does, sets its share.
@@ -151,7 +154,7 @@ class Judge:
             if (spread := np.log(own_densities[count:][balanced > 0] + 1e-3).var()) > unevenness:
                 densities, unevenness = own_densities, spread
             shares = np.minimum(group_trust, trust.max()) * by_group / (1 + by_group)
-            cells += self._standing_out(item, np.abs(np.nan_to_num(scores[self._own])), shares)
+            cells += self._standing_out(item, np.abs(scores[self._own]), distances[self._own] * shares)
         # Clusters cost a group less than they cost the whole, so half of their effect counts, on a log scale.
         densities = densities * effects[self._own].mean() ** 0.5 * self._comparison.reaches[vendor]
         return RowEvidence(
@@ -195,8 +198,8 @@ class Judge:
         )
         return float(mean_trust(scores[:, None], np.full(len(scores), 0.5))[0])
 
-    def _standing_out(self, by: Item, scores: Floats, shares: Floats) -> list[tuple[float, str, str, str]]:
-        found = (scores > CELL_SCORE) & (scores * shares > CELL_SHIFT) & (self._counts[:, None] > 0)
+    def _standing_out(self, by: Item, scores: Floats, moves: Floats) -> list[tuple[float, str, str, str]]:
+        found = (scores > CELL_SCORE) & (moves > CELL_SHIFT) & (self._counts[:, None] > 0)
         return [
             (scores[answer, group], self._answers.names[answer][0], by.name, by.levels[group])
             for answer, group in zip(*np.nonzero(found), strict=True)
