@@ -29,6 +29,8 @@ class Side:
     job: str
     environment: str = ""
     arguments: tuple[str, ...] = ()
+    limit: float = 0
+    """Stop a Python job after so many seconds. It then has no runs, and the warm-up's answer."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class Bench:
     def command(self, side: Side) -> list[object]:
         if side.environment != "r":
             python = interpreter(side.environment) if side.environment else sys.executable
-            return [python, "-m", "benchmarks.sides.timer", side.job]
+            return [python, "-m", "benchmarks.sides.timer", side.job, side.limit]
         if not (rscript := shutil.which(self.rscript) if self.rscript else interpreter("r")):
             raise Unavailable(f"There is no program {self.rscript}.")
         return [Path(rscript).absolute(), HERE / "sides" / "peers.R", side.job]

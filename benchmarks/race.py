@@ -51,10 +51,13 @@ class Race:
             peer = bench.time(self.peer, self.inputs)
         except Unavailable as error:
             return Result(self.job, ours.cost, self.peer_name, status="no peer", note=str(error))
-        if ours.answer.shape == peer.answer.shape:
-            agrees, note = self.agree(ours.answer, peer.answer)
+        answer = ours.answer if peer.cost.runs else bench.time(self.ours, self.inputs.tiny()).answer
+        if answer.shape == peer.answer.shape:
+            agrees, note = self.agree(answer, peer.answer)
         else:
-            agrees, note = False, f"{ours.answer.size:,} numbers against {peer.answer.size:,}"
+            agrees, note = False, f"{answer.size:,} numbers against {peer.answer.size:,}"
+        if not peer.cost.runs:
+            note = f"the peer was stopped, so the true ratio is greater; on the tiny inputs, {note}"
         ratio = peer.cost.seconds / ours.cost.seconds
         status: Status = bench.judge(ratio >= self.target) if self.target else "timed"
         target = f"≥ {self.target:g}×" if self.target else ""

@@ -51,7 +51,7 @@ def _balance(job: str, inputs: Survey, replicates: int, target: float | None) ->
     """The two are different estimators, and balance's shrinks much more. So their log weights need only correlate."""
     ours, theirs = (
         Side("our_calls:auto", arguments=(str(replicates),)),
-        Side("peer_balance:adjust", "balance"),
+        Side("peer_balance:adjust", "balance", limit=40),
     )
     return Race(
         f"auto, {job}, {replicates} replicates", inputs, ours, "balance", theirs, correlated(0.7), target

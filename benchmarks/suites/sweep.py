@@ -26,7 +26,7 @@ COMMANDS = {
     "export": "export {run} {new}.csv",
     "tables": "tables {run} {new}.xlsx",
     "tables-html": "tables {run} {new}.html",
-    "plan": "plan {run}",
+    "plan": "plan {run} --probability-cost 100 --opt-in-cost 10 --budget 100000",
     "trend": "trend --out {new}",
     "publish": "publish sealed {new}",
     "runs": "runs",
