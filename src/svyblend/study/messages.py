@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from svyblend.core.settings import Settings
 from svyblend.errors import Problem, suggest
 
 
@@ -21,7 +22,7 @@ def explain(error: ValidationError, root: type[BaseModel], file: str) -> list[Pr
         elif kind == "missing":
             message, hint = (
                 f"The key {place} is missing.",
-                owner.model_fields[keys[-1]].description or "Add it.",
+                _description(owner, keys) or "Add it.",
             )
         elif keys[:1] in (["covariates"], ["outcomes"]) and len(keys) == 2:
             message = f"{place} has no valid kind."
@@ -29,11 +30,14 @@ def explain(error: ValidationError, root: type[BaseModel], file: str) -> list[Pr
         elif kind == "value_error":
             message, hint = f"{place}: {detail['msg'].removeprefix('Value error, ')}", ""
         else:
-            field = owner.model_fields.get(keys[-1]) if keys else None
             message = f"{place}: {detail['msg'].replace('Input should', 'It should')}."
-            hint = " ".join(((field and field.description) or "").split())
+            hint = " ".join(_description(owner, keys).split())
         problems.setdefault(place, Problem("study-invalid", message, hint, file=file))
     return list(problems.values())
+
+
+def _description(owner: type[BaseModel], keys: Sequence[str]) -> str:
+    return owner.descriptions().get(keys[-1], "") if keys and issubclass(owner, Settings) else ""
 
 
 def _follow(root: type[BaseModel], location: Sequence[Any]) -> tuple[list[str], type[BaseModel]]:
