@@ -1,7 +1,6 @@
 """A tracker's earlier waves: which they are, and their aggregates as the `raw_history` tables."""
 
 import datetime
-from collections import ChainMap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -68,9 +67,7 @@ def waves_before(dates: Sequence[datetime.date | None], files: Sequence[set[str]
 def history_of(study: Study, results: Sequence[tuple[Study, Tables]]) -> Outputs:
     """From the studies and tables of waves in memory."""
     places = waves_before([*(wave_date(each) for each, _ in results), wave_date(study)])
-    waves = [
-        EarlierWave(each, partial(ChainMap, tables)) for each, tables in map(results.__getitem__, places)
-    ]
+    waves = [EarlierWave(each, partial(dict, tables)) for each, tables in map(results.__getitem__, places)]
     return history_tables(study, waves)
 
 

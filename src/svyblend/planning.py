@@ -90,7 +90,8 @@ def _bad_numbers(request: Request) -> Iterator[Problem]:
 
 
 def _costs(tables: Tables, request: Request, problems: list[Problem]) -> dict[str | None, float]:
-    vendors, costs = list(Samples.of(tables).opt_in.vendors()), {}
+    vendors = list(Samples.of(tables).opt_in.vendors())
+    costs: dict[str | None, float] = {}
     for given in sorted(request.opt_in_costs, key=lambda text: "=" in text):
         name, _, number = given.rpartition("=")
         named = [vendor for vendor in vendors if not name or match_key(vendor or "") == match_key(name)]

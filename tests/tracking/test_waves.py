@@ -78,6 +78,16 @@ def test_questions_levels_vendors_and_replicates_come_and_go(history, generator)
     assert groups["narrowing"].mean().idxmin() == "young"
 
 
+def test_a_wrecked_question_neither_stops_the_run_nor_spoils_it(history, generator):
+    probability, opt_in = samples(generator)
+    result = weigh(
+        probability, opt_in.assign(q2="Yes", score=1000 * opt_in["score"]), study(), history=history
+    )
+    assert set(result.tables["bias_breaks"]["question"]) == {"q2", "score"}
+    rows = result.estimate(["q2", "score"])
+    assert ((rows["estimate"] - rows["probability_estimate"]).abs() < 0.5 * rows["probability_se"]).all()
+
+
 def test_a_wave_may_lack_either_sample(history, generator):
     probability, opt_in = samples(generator)
     alone = study(probability=None)

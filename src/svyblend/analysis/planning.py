@@ -21,7 +21,8 @@ MIN_CASES, ROUNDING = 100, 10
 """Fewer of a kind cannot be raked."""
 MIN_GAIN = 0.03
 """Opt-in cases are advised only if they narrow the margin by this much, since a forecast is no finer."""
-STEERED = 0.75
+STEERED = 0.55
+"""The part of a group's own correction that the weights deliver, given the ridge on its target."""
 MAX_ANSWERS = 120
 Group = tuple[str | None, str | None]
 EVERYONE: Group = (None, None)

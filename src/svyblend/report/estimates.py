@@ -83,11 +83,11 @@ def _estimates(frame: pd.DataFrame, study: Study, labels: list[Column], **option
         columns.append(_value("Probability only", "probability_estimate", unit="%"))
         columns += [_value("SE", "probability_se")] if frame["probability_se"].notna().any() else []
     shown = frame.head(MAX_ESTIMATES)
+    unwatched = study.tracker and not study.probability
+    unchecked = "only earlier waves can show its bias" if unwatched else "its bias cannot be checked"
     notes = {
         "† Too unreliable to publish.": shown["unreliable"].any(),
-        "‡ Asked only in the opt-in sample, so its bias cannot be checked.": (
-            shown["sample"] == NONPROBABILITY
-        ).any(),
+        f"‡ Asked only in the opt-in sample, so {unchecked}.": (shown["sample"] == NONPROBABILITY).any(),
         withheld_note(study): shown["estimate"].isna().any(),
     }
     note = " ".join(sentence for sentence, applies in notes.items() if applies)

@@ -122,18 +122,6 @@ def _probability_sample(study: Study, tables: Tables, size: int) -> Iterator[str
 def _opt_in_sample(study: Study, tables: Tables, size: int) -> Iterator[str]:
     if not study.nonprobability:
         return
-    if "tracked_vendors" in tables:
-        yield (
-            "Because opt-in respondents are used, these are model-based measures of precision. They include the "
-            "uncertainty of the learned bias, its drift, and a jump in it that is too small to detect."
-        )
-        return
-    if "protection" in tables and "outcome_shares" in tables:
-        yield (
-            "Because part of the sample is opt-in, these are model-based measures of precision. For the shared "
-            "questions they include an allowance for opt-in bias that is too small to detect."
-        )
-        return
     yield f"{size:,} respondents come from a nonprobability sample; their chances of selection are unknown."
     if (vendors := tables["respondents"]["vendor"].nunique()) > 1:
         yield f"They came from {vendors:,} vendors."
@@ -162,7 +150,7 @@ def _limits(limits: Limits, whose: str) -> Iterator[str]:
 def _weighting(study: Study, tables: Tables) -> Iterator[str]:
     steps = [
         _raking(study, tables),
-        _pseudo_weighting(study, tables) if has_pseudo_weights(study) else iter(()),
+        _pseudo_weighting(study, tables) if has_pseudo_weights(study) and not study.tracker else iter(()),
     ]
     yield from nonresponse_sentences(study, tables)
     for sentences in steps if study.probability else steps[::-1]:

@@ -65,7 +65,8 @@ def tracker_method(tables: Tables) -> str:
     waves = counted(int((tables["raw_history"]["replicates"] > 0).sum()), "earlier wave")
     compared = "this wave and " if "gaps" in tables else ""
     return (
-        "Each opt-in source's bias in each question, overall and within groups, was estimated from its differences "
+        "Each opt-in source was raked to the margins on its own. "
+        "Its bias in each question, overall and within groups, was estimated from its differences "
         f"from the probability sample in {compared}{waves}, as a random walk with occasional breaks. The weights were "
         "calibrated to estimates net of that bias. True values were not averaged across waves. This assumes that the "
         "probability sample is unbiased, which these data cannot check."

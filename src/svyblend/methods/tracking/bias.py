@@ -87,7 +87,7 @@ class _Fit:
 
     def __init__(self, gaps: Gaps, steps: Floats) -> None:
         self._covariance = gaps.covariance(steps)
-        self.precision = np.linalg.inv(self._covariance)
+        self.precision = np.linalg.inv(self._covariance).astype(np.float64, copy=False)
         solved = times(self.precision, gaps.values)
         self._misfit = (solved * gaps.values).sum(axis=1)
         self.scores = tails(solved)

@@ -77,7 +77,7 @@ class Lesson:
             )
         apart = np.where(absent[:, 1:], 0, values[:, 1:] - values[:, :1]).reshape(-1, count)
         self.departures = _gaps(apart, own, theirs, correlation)
-        self.departure_sizes, self.departure_steps = _departure_steps(self.departures, self.bias, questions)
+        self.departure_steps = _departure_steps(self.departures, self.bias, questions)
 
         now = ~absent[:, :, -1]
         self.covariances = _covariances(self.everyone, now[:, 0])
@@ -85,7 +85,7 @@ class Lesson:
         self.weights = times(self.bias.precision, self.covariances)
         self.departure_weights = np.linalg.solve(
             self.departures.covariance(self.departure_steps), self.departure_covariances[..., None]
-        )[..., 0]
+        )[..., 0].astype(np.float64, copy=False)
 
 
 def correct(vendors: Sequence[VendorWaves], units: Floats, questions: Questions, signs: Floats) -> Correction:
@@ -145,13 +145,13 @@ def _covariances(gaps: Gaps, measured_now: Floats) -> Floats:
     return covariances * measured_now[:, None]
 
 
-def _departure_steps(departures: Gaps, bias: Bias, questions: Questions) -> tuple[Floats, Floats]:
+def _departure_steps(departures: Gaps, bias: Bias, questions: Questions) -> Floats:
     """Each group has its own size of departure, which drifts and breaks with everyone's bias."""
     answers, waves = bias.steps.shape
-    level, noise, typical, measured = (
-        each.reshape(answers, -1)
-        for each in (*departures.level(), departures.typical_variances, departures.observed.any(axis=1))
+    level, noise, typical = (
+        each.reshape(answers, -1) for each in (*departures.level(), departures.typical_variances)
     )
+    measured = departures.observed.any(axis=1).reshape(answers, -1)
     sizes = np.full(level.shape, bias.size)
     for group in np.flatnonzero(measured.any(axis=0)):
         own, unit = measured[:, group], typical[:, group]
@@ -159,7 +159,7 @@ def _departure_steps(departures: Gaps, bias: Bias, questions: Questions) -> tupl
         sizes[:, group] = square * np.where(own, unit, unit[own].mean())
     steps = bias.steps[:, None] * np.clip(sizes / bias.size, *DEPARTURE_STEPS)[..., None]
     steps[..., 0] = np.maximum(sizes, measured * (level**2 - 2 * noise))
-    return sizes, steps.reshape(-1, waves)
+    return steps.reshape(-1, waves)
 
 
 def _joint_shares(parts: Sequence[tuple[Gaps, Floats, Floats, Floats]]) -> Floats:

@@ -1,6 +1,7 @@
 """What a tracker follows from wave to wave: each answer, in everyone and in each group."""
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +29,8 @@ CELL_KEY = ["question", "level", "by", "group"]
 MAX_CELLS = 2400
 """Groupings are added while there are no more targets than this, nor than there are respondents."""
 MAX_GROUPINGS = 5
+MAX_ENTRIES = 200_000_000
+"""Each grouping holds every respondent's answers once more, so a very large file gets fewer."""
 
 
 def tracked_variables(tables: Tables, known: Container[str]) -> list[Variable]:
@@ -39,12 +42,13 @@ def tracked_variables(tables: Tables, known: Container[str]) -> list[Variable]:
 
 
 def question_table(tables: Tables, earlier: dict[str, Floats]) -> pd.DataFrame:
-    """A number keeps the cuts of the earlier waves, unless most answers now fall between two of them."""
-    rows = []
+    """A number keeps the cuts of the earlier waves, unless they no longer divide the first sample's answers."""
+    rows, first = [], next(iter(Samples.of(tables))).rows
     for variable in tracked_variables(tables, earlier):
         cuts = np.empty(0)
         if variable.kind == "numeric":
-            values, own = variable.column.dropna().to_numpy(), question_cuts([variable])["cut"].to_numpy()
+            values = variable.column[first].dropna()
+            own = question_cuts([replace(variable, column=values)])["cut"].to_numpy()
             old = earlier.get(variable.name, own)
             fullest = [np.bincount(np.searchsorted(each, values), minlength=1).max() for each in (old, own)]
             cuts = old if fullest[0] <= 2 * fullest[1] and len(old) else own
@@ -82,7 +86,8 @@ class TrackedCells:
         room = min(MAX_CELLS, len(tables["respondents"])) - width
         self.groupings: list[Item] = []
         for grouping in possible_groupings(tables, groups):
-            if groups is not None or width * len(grouping.levels) <= room:
+            entries = len(tables["respondents"]) * len(self.items) * (len(self.groupings) + 2)
+            if groups is not None or (width * len(grouping.levels) <= room and entries <= MAX_ENTRIES):
                 self.groupings.append(grouping)
                 room -= width * len(grouping.levels)
         blocks = [Block(grouping.codes, len(grouping.levels)) for grouping in self.groupings]

@@ -28,12 +28,20 @@ MAX_SHARE = 0.98
 class TrackerComposite(AdaptiveComposite):
     """The questions that only the opt-in sample was asked are weighted as under `auto`."""
 
-    inputs = (*AdaptiveComposite.inputs, "tracked_questions", "tracked_vendors", "tracker_*", "vendor_bias")
+    inputs = (
+        *AdaptiveComposite.inputs,
+        "tracked_questions",
+        "skipped_groups",
+        "tracked_vendors",
+        "tracker_*",
+        "vendor_bias",
+    )
 
     def choose(self, tables: Tables) -> Outputs:
         if not Samples.of(tables).blended:
             return {"protection": _unwatched_protection(tables)}
-        held = self.plan(tables) if opt_in_only(tables) else {"blend_plan": measures(swing=SWING)}
+        alone = opt_in_only(tables) or len(tables["skipped_groups"])
+        held = self.plan(tables) if alone else {"blend_plan": measures(swing=SWING)}
         return held | {"protection": protection({**tables, **held}), "outcome_shares": _share_table(tables)}
 
     def weigher(self, tables: Tables) -> Weigher:

@@ -10,16 +10,17 @@ from svyblend.stages.tracking.cells import TrackedCells
 from svyblend.stages.tracking.measuring import Wave
 from svyblend.stages.tracking.series import Series
 
+_ALL: list[str | None] = [None]
 _TYPES = {"text": "str", "integer": np.int64, "number": float}
 
 
 def findings(cells: TrackedCells, wave: Wave, series: Series, correction: Correction) -> Outputs:
     answers, vendors = [], []
-    breaks = [
+    breaks: list[tuple] = [
         (first, vendor, question, "declared", each.reason or None)
         for first, each in series.declared_breaks()
-        for vendor in each.vendors or [None]
-        for question in each.questions or [None]
+        for vendor in [*each.vendors] or _ALL
+        for question in [*each.questions] or _ALL
     ]
     for vendor, lesson, shares in zip(wave.vendors, correction.lessons, correction.shares, strict=True):
         bias, gaps, units, numbers = lesson.bias, lesson.everyone, lesson.units, lesson.waves.numbers
@@ -46,7 +47,7 @@ def findings(cells: TrackedCells, wave: Wave, series: Series, correction: Correc
         vendors.append((vendor.name, len(compared), since, size**0.5, bias.drift**0.5, share))
         breaks += [
             (numbers[place], vendor.name, None, "detected", None)
-            for place in np.flatnonzero(bias.vendor_breaks)
+            for place in np.flatnonzero(bias.vendor_breaks).tolist()
         ]
         breaks += [
             (numbers[place], vendor.name, cells.items[item].name, "detected", None)

@@ -149,9 +149,7 @@ class Wave:
 
     def _side(self, weights: Floats, first_row: int, replicates: Floats) -> Side:
         means, answered = self._answers.means(weights, first_row)
-        counts, squares = (
-            self._answers.means(each, first_row)[1] for each in ((weights > 0) * 1.0, weights**2)
-        )
+        counts, squares = (self._answers.means(each, first_row)[1] for each in (np.sign(weights), weights**2))
         inverse_sizes = np.divide(
             squares, answered**2, out=np.ones(means.shape), where=squares * answered > 0
         )

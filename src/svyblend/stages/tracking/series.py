@@ -73,7 +73,7 @@ class Series:
                 errors.append(own.reshape(vendor.errors.shape))
                 places.append(place)
         measures.append(
-            [each.ravel() for each in (vendor.gaps, vendor.probability_variances, vendor.opt_in_variances)]
+            np.reshape([vendor.gaps, vendor.probability_variances, vendor.opt_in_variances], (3, -1))
         )
         gaps, own, theirs = np.moveaxis(np.array(measures), 0, -1).reshape(3, *cells.shape, -1)
         months = self.months[[*places, -1]]

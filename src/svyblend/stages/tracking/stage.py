@@ -26,6 +26,8 @@ START_SHARE = 0.6
 """A vendor's part of the weight, over its mean weight in the targets. The rest of its pull comes from steering,
 so that what has no target leans on it less."""
 MIN_SHARE = 1e-3
+MAX_PULL = 0.3
+"""A vendor's share is cut until no answer starts further than this from its target, in standard deviations."""
 _NOTHING_SHARED = (
     "A tracker needs questions that both samples were asked, and this wave has none.",
     "Give them one name in both files, or remove [tracker].",
@@ -136,7 +138,11 @@ def _row_table(tables: Tables, full: Weights, wave: Wave, correction: Correction
         compared = vendor.reach[:, 0] > 0
         mean = np.mean(in_targets[compared] / vendor.reach[compared, 0]) if compared.any() else 0
         share = np.clip(mean * (START_SHARE if wave.blended else 1), MIN_SHARE, 1)
-        own[vendor.rows], shares[vendor.rows] = vendor.weights, share
         if wave.blended:
+            worst = np.nanmax(np.abs(vendor.gaps[:, 0]) / wave.units, initial=MAX_PULL)
+            # A number in other units lies so far off that its noise must be held down too.
+            share = min(share, MAX_PULL / max(worst, worst**2))
             shares[: len(full.raked)] -= share * vendor.reached
-    return keyed(tables, slice(None), own_weight=own, share=shares.clip(MIN_SHARE))
+        own[vendor.rows], shares[vendor.rows] = vendor.weights, share
+    shares[: len(full.raked)] = shares[: len(full.raked)].clip(MIN_SHARE)
+    return keyed(tables, slice(None), own_weight=own, share=shares)
