@@ -12,7 +12,7 @@ from svyblend.warehouse.store.disk import permissions
 if TYPE_CHECKING:
     from svyblend.core.stage import Tables
 
-MAX_WAVES, MAX_ROWS = 6, 40
+MAX_WAVES, MAX_ROWS = 4, 40
 
 
 def trend(
