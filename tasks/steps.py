@@ -1,6 +1,6 @@
 """The stages of a run, from ingest on, and their fingerprints."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -86,13 +86,16 @@ def question_for(
 
 def _code_hash(stage: Stage) -> str:
     """The stage's own code, that of the stages it holds, and the two modules that set every stage up."""
-    held = [
-        each
-        for value in vars(stage).values()
-        for each in (value if isinstance(value, list | tuple) else [value])
-    ]
-    roots = [type(each).__module__ for each in (stage, *held) if isinstance(each, Stage)]
+    roots = [type(each).__module__ for each in _with_inner_stages(stage)]
     if isinstance(stage, Ingest):
         roots = [ingest.__module__, with_files.__module__]
         roots += [released_history.__module__] if stage.settings.history else []
     return source_hash(roots, alone=[__name__, build_recipe.__module__])
+
+
+def _with_inner_stages(stage: Stage) -> Iterator[Stage]:
+    yield stage
+    for value in vars(stage).values():
+        for each in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(each, Stage):
+                yield from _with_inner_stages(each)
