@@ -73,9 +73,9 @@ class Layout:
         return replace(self, variables=[factor for factor in self.variables if factor.name != name])
 
     def group_totals(self, cells: Floats) -> Floats:
-        return np.bincount(self.groups.codes[self.count :], cells, self.groups.size)
+        return np.bincount(self.groups.codes[self.count :], cells, self.groups.size).astype(float)
 
 
-def divide(numerators: Floats, denominators: Floats) -> Floats:
+def divide(numerators: np.ndarray, denominators: np.ndarray) -> Floats:
     """0 where the denominator is 0."""
     return numerators / np.where(denominators == 0, np.inf, denominators)

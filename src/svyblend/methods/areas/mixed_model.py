@@ -70,7 +70,7 @@ class MixedModel:
         for place, prior in enumerate(priors):
             if prior.relative_to is not None:
                 contrasts[place, prior.relative_to] = -1
-        self.prior_mean = np.linalg.solve(contrasts, np.log([prior.median for prior in priors]))
+        self.prior_mean = np.linalg.solve(contrasts, np.log([prior.median for prior in priors])).astype(float)
         scaled = contrasts[self.free] / np.array([prior.spread for prior in priors])[self.free, None]
         self._prior_precision = scaled.T @ scaled
 
@@ -200,7 +200,7 @@ class Fit:
             hessian = Hessian(mode.gram, precisions, model.design.common)
             gradient = (at_mode - precisions) * mode.effects
             centres[:, point] = centre = hessian.solve(gradient)
-            deviance = mode.penalised_deviance - gradient @ (mode.effects + centre)
+            deviance = mode.penalised_deviance - float(gradient @ (mode.effects + centre))
             heights[point] += model.log_posterior(log_sds, deviance, hessian)
             noise = np.sqrt(model.dispersion(deviance)) * generator.standard_normal((len(centre), each))
             draws[:, point] = centre[:, None] + hessian.correlate(noise)

@@ -90,7 +90,7 @@ class Regression:
             rows.logistic,
         )
 
-    def _scores(self, model: MixedModel, effects: Floats, scale: float) -> tuple[Floats, Floats]:
+    def _scores(self, model: MixedModel, effects: Floats, scale: float) -> tuple[np.ndarray, np.ndarray]:
         """Each respondent's score and information for an effect that the steps share."""
         rows, linear = self.observations, model.design.dot(effects)
         fitted, loadings = expit(linear) if rows.logistic else linear, rows.loadings[rows.steps]

@@ -130,9 +130,12 @@ def _make_up(layout: Layout) -> dict[str, Floats]:
 def _standardised(predictors: Floats) -> Floats:
     """The leading principal components of the standardised predictors, with variances that sum to 1."""
     centred = predictors - predictors.mean(axis=0)
-    left, sizes, _ = np.linalg.svd(divide(centred, centred.std(axis=0)), full_matrices=False)
+    spreads = centred.std(axis=0)
+    spreads *= spreads > 1e-9 * np.abs(predictors).max(axis=0)
+    # Signs, and rotations among tied components, would be the library's choice and would change the draws.
+    untied = divide(centred, spreads * (1 + 1e-6 * np.arange(len(spreads))))
+    left, sizes, _ = np.linalg.svd(untied, full_matrices=False)
     components = (left * sizes)[:, :MAX_COMPONENTS]
-    # A component's sign is the library's choice, and would change the draws.
     components *= np.sign(np.sin(np.arange(len(left)) + 1) @ components)
     return divide(components, np.sqrt(components.var(axis=0).sum()))
 
