@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from unittest import mock
 from uuid import uuid4
@@ -182,6 +183,12 @@ def on_moving(file, action, *arguments):
         return replace(self, target)
 
     Path.replace = act_and_replace
+
+
+def hurry_serve():
+    from svyblend.flows import serve, ticks
+
+    serve.SECONDS_BETWEEN_NOTES, ticks.MARGIN = 1, timedelta(seconds=1)
 
 
 def send(number):

@@ -7,8 +7,9 @@ from typing import Annotated, Literal, Union, get_args, get_origin
 
 import pytest
 from pairs import mixed_study
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
+from svyblend import InputError
 from svyblend.study.methods import PRESETS
 from svyblend.study.schema import load_study
 from svyblend.tasks.steps import question_for, stages_of
@@ -17,10 +18,18 @@ from svyblend.warehouse.runs.fingerprint import describe_changes
 from svyblend.warehouse.runs.inputs import on_date
 
 SAMPLES = ("probability", "nonprobability")
-NO_TABLE = ("study.name", "checks.", "disclosure.")
-"""Checks are applied on every run, and the report is always written afresh."""
+NO_TABLE = ("study.name", "checks.", "disclosure.", "tables", "tracker.releases")
+"""Checks are applied on every run, and the report and the tables are always written afresh. A tracker's
+releases count by their seals, wherever they lie."""
 ELSEWHERE = ("study.method", "pseudo_weights.kind", "composite.kind", "pseudo_weights.classifier")
 """The first three choose the other fields, and are tested below. A classifier cannot be put in a file."""
+MORE_SECTIONS = {
+    "screen": {"speeders": {"speed": "seconds", "below": 60}},
+    "reference": {"file": "reference.csv", "weight": "w"},
+    "areas": {"by": "region", "predictors": "regions.csv"},
+    "tracker": {},
+    "tables": {},
+}
 
 
 def fingerprints(study):
@@ -29,6 +38,15 @@ def fingerprints(study):
 
 def digests(study):
     return {name: fingerprint.digest for name, fingerprint in fingerprints(study).items()}
+
+
+def is_refused(study):
+    """One changed field can make a study that could not be loaded, and so could not be run."""
+    try:
+        stages_of(study)
+    except (ValidationError, InputError, AttributeError):
+        return True
+    return False
 
 
 def values_of(annotation):
@@ -48,7 +66,7 @@ def values_of(annotation):
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return [annotation.model_construct()]
     simple = {bool: [True, False], int: [7, 8], float: [1.25], str: ["other"], Path: [Path("other.sav")]}
-    return simple.get(annotation, [None])
+    return (simple | {date: [date(2027, 3, 9)]}).get(annotation, [None])
 
 
 def variants(model, place=""):
@@ -70,10 +88,14 @@ def variants(model, place=""):
 @pytest.mark.parametrize("method", ["auto", "matching", "kw-gbm", "ipsw-main", "psas", "small-area"])
 def test_each_field_changes_a_fingerprint(method):
     keys = mixed_study(method, replicates=10, prepare={"age": {"impute": True}})
+    if method == "auto":
+        keys |= MORE_SECTIONS
     study = load_study(keys | {role: keys.get(role, {}) | {"file": f"{role}.csv"} for role in SAMPLES})
     before, changed = digests(study), dict(variants(study))
     assert len(changed) > 80 and "prepare.age.probability.recode" in changed
-    unnoticed = {path for path, variant in changed.items() if digests(variant) == before}
+    unnoticed = {
+        path for path, variant in changed.items() if not is_refused(variant) and digests(variant) == before
+    }
     assert unnoticed == {path for path in changed if path.startswith(NO_TABLE)}
 
 

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from commands import edit, eventually, manifests, small_study
+from commands import edit, eventually, hurry_serve, manifests, small_study
 
 ZONE = "Pacific/Kiritimati"
 QUICK = {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
@@ -91,7 +91,13 @@ def test_a_missed_wave_waits_for_its_file_beside_another_study_of_its_name(comma
 
     def serve(study):
         serving = command(
-            "serve", study, "--cron", f"{tick.minute} {tick.hour} * * *", "--json", environment=QUICK
+            "serve",
+            study,
+            "--cron",
+            f"{tick.minute} {tick.hour} * * *",
+            "--json",
+            environment=QUICK,
+            before=(hurry_serve,),
         )
         eventually(lambda: "\n}" in serving.out)
         return serving, json.JSONDecoder().raw_decode(serving.out)[0]["deployment"]
@@ -102,6 +108,9 @@ def test_a_missed_wave_waits_for_its_file_beside_another_study_of_its_name(comma
 
     def deployment(name):
         return server.client.get(f"/deployments/name/{name}").json()
+
+    def through():
+        return datetime.fromisoformat(json.loads(memory.read_text())["through"])
 
     first, name = serve(studies[0])
     stop(first)
@@ -121,12 +130,14 @@ def test_a_missed_wave_waits_for_its_file_beside_another_study_of_its_name(comma
         eventually(lambda: "Waiting until" in again.err)
         stop(second)
         assert [each["active"] for each in deployment(name)["schedules"]] == [True]
-        assert "was missed" in again.err and not manifests(tmp_path / "a")
+        assert through() < tick and "was missed" in again.err and not manifests(tmp_path / "a")
 
         deliver(tmp_path / "a" / f"opt_in_{tick:%Y-%m-%d}.csv", (tmp_path / "a" / "opt_in.csv").read_text())
         [run] = eventually(lambda: [each for each in manifests(tmp_path / "a") if each["finished"]])
         assert (run["status"], run["scheduled"]) == ("completed", tick.isoformat())
         assert not manifests(tmp_path / "b")
+        eventually(lambda: through() > tick)
+        assert again.err.count("was missed") == 1
     finally:
         second.process.terminate()
         stop(again)
