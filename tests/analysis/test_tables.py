@@ -110,7 +110,9 @@ def test_sets_mentions_and_grids(survey):
     jobs = (frame[["first", "second"]] == "Jobs").any(axis=1)
     assert book["worries"].estimates.loc["Jobs"].iloc[0] == pytest.approx(share(frame, jobs, older))
     assert (book["media"].base, book["trust"].labels) == ("Over 30", ["Banks", "Courts"])
-    assert book["trust"].estimates.iloc[1].tolist() == book["trust_b"].estimates.iloc[-1].tolist()
+    assert book["trust"].estimates.iloc[1].tolist() == pytest.approx(
+        book["trust_b"].estimates.iloc[-1].tolist(), rel=1e-14
+    )
     assert book.topline()[-1][1].estimates.shape == (2, 8)
 
 

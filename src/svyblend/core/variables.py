@@ -59,7 +59,7 @@ def level_codes(column: pd.Series, levels: Sequence[str]) -> Ints:
 
 def variables(tables: Mapping[str, pd.DataFrame], role: str) -> list[Variable]:
     """The variables of one role (covariate, outcome or group), in the study's order."""
-    values, dictionary = tables[f"{role}s"], tables[f"{role}_levels"]
+    values, dictionary = dict(tables[f"{role}s"].items()), tables[f"{role}_levels"]
     names = ("variable", "kind", "level", "in_probability", "in_nonprobability")
     entries: dict[str, list[tuple]] = {}
     for row in zip(*(dictionary[name].tolist() for name in names), strict=True):

@@ -9,21 +9,57 @@ from svyblend.methods.arrays import Flags, Floats, Ints, compiled
 
 _TILE = 128
 """So many rows of weights stay in the processor's cache while every question passes over them."""
+MAX_PATTERNS = 32
+MIN_ROWS_A_PATTERN = 4
 
 
 # The loops below index whole arrays by unsigned integers, which spares a view and a test for each row.
 @compiled
 def add_levels(codes: Ints, lines: Ints, firsts: Ints, groups: Ints, weights: Floats, sums: Floats) -> None:
-    """For each of these lines of `codes`, add each row's weights to `sums[first + code, column]`."""
-    for start in range(0, len(weights), _TILE):
-        for index in range(len(lines)):
-            answers, first = codes[lines[index]], firsts[index]
-            for columns in groups:
-                for row in range(np.uint64(start), np.uint64(min(start + _TILE, len(weights)))):
-                    if answers[row] >= 0 and columns[row] >= 0:
-                        level, column = np.uint64(first + answers[row]), np.uint64(columns[row])
-                        for replicate in range(np.uint64(weights.shape[1])):
-                            sums[level, column, replicate] += weights[row, replicate]
+    """For each of these lines of `codes`, add each row's weights to `sums[first + code, column]`.
+
+    Questions with few answers share a pass: the rows are summed by their pattern of answers to several, and each
+    pattern's sum then goes to each question's level.
+    """
+    rows, (_, width, depth) = len(weights), sums.shape
+    most = min(MAX_PATTERNS, rows * len(groups) // (MIN_ROWS_A_PATTERN * width))
+    lows, sizes = np.zeros(len(lines), np.int64), np.ones(len(lines), np.int64)
+    for index, line in enumerate(lines):
+        if rows:
+            lows[index] = codes[line].min()
+            sizes[index] = codes[line].max() - lows[index] + 1
+    start = 0
+    while start < len(lines):
+        stop, count = start + 1, sizes[start]
+        while stop < len(lines) and count * sizes[stop] <= most:
+            stop, count = stop + 1, count * sizes[stop]
+        patterns = np.zeros(rows, np.int64)
+        for index in range(stop - 1, start - 1, -1):
+            answers = codes[lines[index]]
+            for row in range(rows):
+                patterns[row] = patterns[row] * sizes[index] + answers[row] - lows[index]
+        by_pattern = np.zeros((count, width, depth))
+        _add_rows(patterns, groups, weights, by_pattern)
+        for pattern in range(count):
+            rest, part = pattern, by_pattern[pattern].reshape(-1)
+            for index in range(start, stop):
+                code, rest = rest % sizes[index] + lows[index], rest // sizes[index]
+                if code >= 0:
+                    level = sums[firsts[index] + code].reshape(-1)
+                    for cell in range(np.uint64(len(part))):
+                        level[cell] += part[cell]
+        start = stop
+
+
+@compiled
+def _add_rows(patterns: Ints, groups: Ints, weights: Floats, sums: Floats) -> None:
+    for row in range(np.uint64(len(weights))):
+        pattern = np.uint64(patterns[row])
+        for grouping in range(np.uint64(len(groups))):
+            if groups[grouping, row] >= 0:
+                column = np.uint64(groups[grouping, row])
+                for replicate in range(np.uint64(weights.shape[1])):
+                    sums[pattern, column, replicate] += weights[row, replicate]
 
 
 @compiled
