@@ -93,6 +93,12 @@ def copies_and_a_wild_weight(folder):
     return _weigh(folder, "auto", frames)
 
 
+def a_biased_cell(folder):
+    probability, opt_in = pair("mixed")
+    opt_in = opt_in.assign(smoker=opt_in["smoker"].mask(opt_in["region"] == "south", opt_in["smoker"].max()))
+    return _weigh(folder, "auto", {"probability": probability, "nonprobability": opt_in})
+
+
 def areas_with_predictors(folder):
     regions = pd.DataFrame(
         {"region": ["midwest", "northeast", "south", "west"], "vote": [0.5, 0.6, 0.4, 0.55]}
@@ -134,4 +140,5 @@ DESIGNS = [
     everyone_drawn,
     a_tracker_s_second_wave,
     copies_and_a_wild_weight,
+    a_biased_cell,
 ]

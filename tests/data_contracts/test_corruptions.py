@@ -26,33 +26,16 @@ AS_READ = ("raw_probability", "raw_nonprobability", "raw_targets", "raw_*")
 """A user's file may hold anything, and it is `validate` that refuses it."""
 NOT_MADE = ("checks", "reference_fit_*", "reference_fit_matches", "reference_fit_unmatched")
 """The checks' own results, and names that no stage uses."""
-FEWER_ROWS, NO_ROWS, FEWER_COLUMNS = "cut by half", "emptied", "the last column dropped"
+FEWER_ROWS, NO_ROWS = "cut by half", "emptied"
 UNNOTICED = {
-    **dict.fromkeys(["raw_files", "raw_notation", "raw_value_labels", "raw_variable_labels"], (FEWER_ROWS,)),
-    **dict.fromkeys(
-        ["raw_missing_codes", "raw_missing_ranges", "reference_errors"], (FEWER_ROWS, "a row repeated")
-    ),
-    **dict.fromkeys(
-        ["response_balance", "response_classes", "response_model", "screening_quality"], (FEWER_ROWS,)
-    ),
-    **dict.fromkeys(["blend_plan", "purchase", "reference_fit_covariate_scales", "tuning"], (FEWER_ROWS,)),
-    **dict.fromkeys(
-        ["model_parameters", "question_cuts", "raw_history_questions", "unscreened_estimates"],
-        (FEWER_ROWS, NO_ROWS),
-    ),
-    **dict.fromkeys(["outlying_weights", "preparation", "quantiles", "skipped_groups"], (NO_ROWS,)),
-    **dict.fromkeys(["drawn_replicates", "reference_margins", "supplied_replicates"], (FEWER_COLUMNS,)),
-    **dict.fromkeys(
-        ["area_components", "area_predictors", "area_quality", "copies", "steered_cells"],
-        (FEWER_ROWS, NO_ROWS),
-    ),
-    "area_cells": (FEWER_ROWS,),
-    "drawn_variables": (FEWER_COLUMNS, "the last column retyped"),
-    "bias_breaks": (NO_ROWS, "a row repeated"),
+    "bias_breaks": {NO_ROWS},
+    "drawn_variables": {"the last column retyped"},
+    "model_parameters": {FEWER_ROWS, NO_ROWS},
+    "raw_history_questions": {FEWER_ROWS},
+    "tuning": {FEWER_ROWS},
+    "unscreened_estimates": {NO_ROWS},
 }
 """What leaves a table that another study could rightly have made, since no other table says what it must list."""
-STEERED_CELL = pd.DataFrame({"question": ["smoker"], "by": "sex", "group": "male"})
-"""Samples as small as these never have one."""
 
 
 @pytest.fixture(scope="module")
@@ -63,9 +46,8 @@ def made(tmp_path_factory):
     def watch(names, tables):
         for name in names:
             assert definition(name), f"The table {name} has no definition."
-            frame = STEERED_CELL if name == "steered_cells" else tables[name]
-            if len(frame):
-                found.setdefault(definition(name).name, (name, list(names), {**tables, name: frame}, design))
+            if len(tables[name]):
+                found.setdefault(definition(name).name, (name, list(names), dict(tables), design))
         return rules_for(names, tables)
 
     with mock.patch.object(rules, "rules_for", watch):

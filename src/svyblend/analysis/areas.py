@@ -13,7 +13,7 @@ from svyblend.analysis.estimates import Columns, as_table
 from svyblend.analysis.means import Means
 from svyblend.analysis.questions import Banner, Question
 from svyblend.core.stage import Outputs, Tables
-from svyblend.core.variables import SampleWeights, Variable, level_codes, variables
+from svyblend.core.variables import SampleWeights, Variable, level_codes, measures, variables
 from svyblend.errors import InputError, Problem
 from svyblend.methods.areas.estimates import Benchmark, estimate_areas
 from svyblend.methods.areas.layout import Factor, Layout, crossing
@@ -67,7 +67,10 @@ class Areas:
     def tables(self, questions: Sequence[Question]) -> Outputs:
         found = [self._estimate(question) for question in questions]
         names = ("area_estimates", "area_components", "area_quality")
-        return {name: as_table(name, *(each[k] for each in found if each[k])) for k, name in enumerate(names)}
+        summary = measures(outcomes=len(found), cross_validated=sum(bool(quality) for *_, quality in found))
+        return {"area_summary": summary} | {
+            name: as_table(name, *(each[k] for each in found if each[k])) for k, name in enumerate(names)
+        }
 
     def _estimate(self, question: Question) -> tuple[Columns, Columns, Columns]:
         self._refuse(question)

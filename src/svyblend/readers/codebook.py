@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from svyblend.core.variables import measures
 from svyblend.readers.cells import match_key, number_in
 from svyblend.readers.numbers import Notation
 
@@ -58,7 +59,7 @@ _COLUMNS = {
 
 
 def codebook_tables(codebooks: Mapping[str, Codebook]) -> dict[str, pd.DataFrame]:
-    """Only the tables that have rows."""
+    """Only the tables that have rows, and a summary that counts them."""
     rows: dict[str, list[tuple]] = {name: [] for name in _COLUMNS}
     for file, book in codebooks.items():
         rows["raw_variable_labels"] += [(file, *pair) for pair in book.variable_labels.items()]
@@ -71,7 +72,10 @@ def codebook_tables(codebooks: Mapping[str, Codebook]) -> dict[str, pd.DataFrame
             rows["raw_notation"].append((file, book.notation.decimal, book.notation.separator))
         if book.header_rows:
             rows["raw_header_rows"].append((file, book.header_rows))
-    return {name: pd.DataFrame(found, columns=_COLUMNS[name]) for name, found in rows.items() if found}
+    rows = {name: found for name, found in rows.items() if found}
+    tables = {name: pd.DataFrame(found, columns=_COLUMNS[name]) for name, found in rows.items()}
+    summary = measures(**{name: len(found) for name, found in rows.items()})
+    return tables | {"raw_codebook_summary": summary} if rows else {}
 
 
 def stored_codebook(tables: Mapping[str, pd.DataFrame], file: str, decimal: str | None = None) -> Codebook:

@@ -92,6 +92,17 @@ def measured(measure: str, when: Callable[[Cells], Any]) -> Relation:
     )
 
 
+def counted(summary: str, measure: str, *, columns: bool = False) -> Relation:
+    """For a list that no other table determines: the stage's summary says how many rows or further columns."""
+    return Relation(
+        "complete",
+        "its columns" if columns else "its rows",
+        f"be as many as {summary} says",
+        lambda cells: len(cells.more if columns else cells) == cells.table(summary).value_of(measure),
+        (summary,),
+    )
+
+
 def includes(column: str, *values: str) -> Relation:
     promise = f"include {', '.join(values)}"
     return Relation("complete", column, promise, lambda cells: set(values).issubset(cells[column].tolist()))

@@ -56,11 +56,14 @@ def plan_blend(
         is_evidence = np.arange(len(comparison.answers.items)) < len(comparison.questions)
         gaps = np.average(np.array(left_out), axis=0, weights=totals + 1e-300)
         settings["opt_in_only_bias"] = bias_deviation(comparison.answers, gaps, is_evidence)
+    steered = _cell_table(cells, min(MAX_CELLS, comparison.count // ROWS_PER_CELL))
     return {
         "blend_rows": _row_table(tables, comparison, shares, balanced / own),
-        "blend_plan": measures(**settings),
+        "blend_plan": measures(
+            **settings, question_cuts=len(tables["question_cuts"]), steered_cells=len(steered)
+        ),
         "outcome_shares": _share_table(comparison, weights, by_answer),
-        "steered_cells": _cell_table(cells, min(MAX_CELLS, comparison.count // ROWS_PER_CELL)),
+        "steered_cells": steered,
     }
 
 
@@ -75,7 +78,7 @@ def plan_by_size(tables: Tables, comparison: Comparison, weights: Weights, limit
     shares = _within_limits(densities / (1 + densities.sum(axis=0)), comparison, weights, limits)
     return {
         "blend_rows": _row_table(tables, comparison, shares, np.ones(len(own))),
-        "blend_plan": measures(swing=0),
+        "blend_plan": measures(swing=0, question_cuts=len(tables["question_cuts"])),
     }
 
 

@@ -7,7 +7,7 @@ from svyblend.analysis.means import Means
 from svyblend.analysis.quantiles import Quantiles
 from svyblend.analysis.questions import Banner, Question
 from svyblend.core.stage import Outputs, Stage, Tables
-from svyblend.core.variables import variables
+from svyblend.core.variables import measures, variables
 from svyblend.stages.estimate.cross_checks import cross_checks
 from svyblend.stages.estimate.gains import SampleComparison
 from svyblend.stages.outcome_models import modelled
@@ -42,7 +42,8 @@ class Estimate(Stage[EstimateSettings]):
             found["estimate_quality"] = [comparison.departure()]
         if engine.samples.blended and "outcome_models" in tables and (columns := modelled(tables)):
             found["cross_checks"] = [cross_checks(engine, columns)]
-        return {name: as_table(name, *parts) for name, parts in found.items()}
+        summary = measures(confidence=self.settings.confidence, quantiles=len(self.settings.quantiles))
+        return {name: as_table(name, *parts) for name, parts in found.items()} | {"estimate_summary": summary}
 
     def _estimates(self, engine: Engine, outcomes: list[Question]) -> dict[str, list[Columns]]:
         banner = Banner([None, *map(Question.of, variables(engine.tables, "group"))], engine.samples.size)

@@ -43,7 +43,7 @@ class Drawn:
                 "stratum": categorical(*design_column(sample, columns.strata, "stratum")),
                 "psu": categorical(*design_column(sample, columns.psu, "PSU")),
             }
-            self._replicates = replicate_weights(sample, columns, self._weights)
+            self.replicates = replicate_weights(sample, columns, self._weights)
             kinds = section.model if isinstance(section.model, dict) else {}
             variables = Variables(
                 [sample], settings.model_copy(update={"covariates": settings.covariates | kinds}), seed
@@ -65,7 +65,7 @@ class Drawn:
         tables = {
             "drawn": {"base_weight": self._weights, **self._design, "disposition": dispositions},
             "drawn_variables": self._variables,
-            **({"drawn_replicates": self._replicates} if self._replicates else {}),
+            **({"drawn_replicates": self.replicates} if self.replicates else {}),
         }
         return {name: pd.DataFrame(self._keys | columns, copy=False) for name, columns in tables.items()}
 

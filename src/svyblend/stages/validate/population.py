@@ -78,6 +78,7 @@ def _add_reference(found: Population, reference: Reference, variables: Variables
             slots[raking.name] = categorical(places[combination], raking.levels)
     named = {column.name: column for column in used}
     scale, sampled = float(size) / cells.totals.sum(), reference.is_sampled(used)
+    errors = reference_errors(reference, cells) if sampled else None
     found.tables = {
         "reference_cells": pd.DataFrame(
             {name: typed(column, column.parts[-1][cells.examples]) for name, column in named.items()}
@@ -90,12 +91,13 @@ def _add_reference(found: Population, reference: Reference, variables: Variables
             population=float(size),
             sampled=sampled,
             effective_size=round(effective_size(reference.weights), 3),
+            margins=len(margins),
+            error_units=0 if errors is None or errors.empty else errors["unit"].max() + 1,
         ),
     }
     if slots:
         found.tables["reference_margins"] = pd.DataFrame(slots)
-    if sampled:
-        errors = reference_errors(reference, cells)
+    if errors is not None:
         found.tables["reference_errors"] = errors.assign(error=errors["error"] * scale)
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from svyblend.core.stage import Outputs, Stage, Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
+from svyblend.core.variables import measures
 from svyblend.errors import raise_problems
 from svyblend.methods.arrays import Floats, Ints
 from svyblend.readers.cells import name_key
@@ -101,6 +102,12 @@ class Validate(Stage[AdmissionSettings]):
         outputs["preparation"] = frame_of(
             sorted(findings.changes),
             {"source": str, "variable": str, "action": str, "detail": str, "rows": int},
+        )
+        outputs["input_summary"] = measures(
+            changes=len(findings.changes),
+            replicate_weights=len(admission.drawn.replicates if admission.drawn else replicates),
+            frame_variables=len(set(settings.nonresponse.variables)) if settings.nonresponse else 0,
+            area_population=areas.reference.weights.sum() if areas and areas.reference else 0,
         )
         return {name: pd.DataFrame(keys | columns, copy=False) for name, columns in keyed.items()} | outputs
 

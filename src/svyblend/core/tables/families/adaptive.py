@@ -5,6 +5,9 @@ from svyblend.core.tables.columns import FLAG, NON_NEGATIVE, NUMBER, POSITIVE, P
 from svyblend.core.tables.families.pseudo_weighting import vendor_columns
 from svyblend.core.tables.relations import (
     Relation,
+    counted,
+    includes,
+    measured,
     refers,
     sums_to,
 )
@@ -13,6 +16,12 @@ from svyblend.core.tables.table import More, Table
 
 def _cover_each_vendor(cells: Cells) -> bool:
     return set(cells.counts("outcome", "level").values()) == {len(vendor_columns(cells))}
+
+
+def _can_gauge_bias(cells: Cells) -> bool:
+    """There are questions that only the opt-in sample was asked, and shared ones to gauge their bias by."""
+    asked = cells.table("question_levels")
+    return (asked["in_probability"] & asked["in_nonprobability"]).any() and not asked["in_probability"].all()
 
 
 TABLES = (
@@ -31,6 +40,7 @@ TABLES = (
         {"question": TEXT, "cut": NUMBER},
         key=("question", "cut"),
         may_be_empty=True,
+        relations=(counted("blend_plan", "question_cuts"),),
     ),
     Table(
         "outcome_shares",
@@ -62,6 +72,7 @@ TABLES = (
         {"question": TEXT, "by": TEXT, "group": TEXT},
         key=("question", "by", "group"),
         may_be_empty=True,
+        relations=(counted("blend_plan", "steered_cells"), refers("question", "question_levels", "variable")),
     ),
     Table(
         "blend_rows",
@@ -74,10 +85,11 @@ TABLES = (
     Table(
         "blend_plan",
         "composite",
-        "For `auto`: how far replicates swing the shares, and the bias of opt-in-only questions in standard "
-        "deviations.",
+        "For `auto`: how far replicates swing the shares, the bias of opt-in-only questions in standard "
+        "deviations, and how many cuts and steered cells there are.",
         {"measure": TEXT, "value": NON_NEGATIVE},
         key=("measure",),
+        relations=(includes("measure", "swing"), measured("opt_in_only_bias", _can_gauge_bias)),
     ),
     Table(
         "protection",

@@ -13,7 +13,16 @@ from svyblend.core.tables.families.estimates import (
     shares_within,
 )
 from svyblend.core.tables.families.validated import recorded_levels_only, variable_tables
-from svyblend.core.tables.relations import Relation, close, ordered, sum_to_one
+from svyblend.core.tables.relations import (
+    Relation,
+    close,
+    counted,
+    includes,
+    ordered,
+    refers,
+    sum_to_one,
+    sums_to,
+)
 from svyblend.core.tables.table import More, Table
 
 _DIRECT = ("direct_lower", "direct_estimate", "direct_upper")
@@ -34,6 +43,22 @@ def _adds_up(cells: Cells) -> bool:
     return bool(close(sums, 0.0, sizes).all())
 
 
+def _cover_the_areas(cells: Cells) -> bool:
+    if not len(cells):
+        return "raw_area_predictors" not in cells.tables
+    levels = cells.table("area_variable_levels")
+    areas = cells.distinct("area")
+    return set(cells.counts("predictor", "category").values()) == {len(areas)} and any(
+        levels["level"][levels["variable"] == name].tolist() == areas for name in levels.distinct("variable")
+    )
+
+
+def _cover_the_models(cells: Cells) -> bool:
+    """An outcome that everyone answered alike has no model, and so no standard errors."""
+    estimates = cells.table("area_estimates")
+    return set(cells["outcome"]) >= set(estimates["outcome"][~estimates.null("se")])
+
+
 TABLES = (
     *variable_tables("area_variable", "The variables in `[areas]`, with numbers cut into bands."),
     Table(
@@ -45,6 +70,11 @@ TABLES = (
         relations=(
             recorded_levels_only("area_variable_levels", "variable"),
             Relation("unique", "its cells", "be distinct", lambda c: not c.frame.duplicated(c.more).any()),
+            sums_to(
+                "cell_total",
+                "the reference's weight",
+                lambda c: c.table("input_summary").value_of("area_population"),
+            ),
         ),
         private=True,
     ),
@@ -55,6 +85,7 @@ TABLES = (
         {"predictor": TEXT, "category": TEXT.or_null, "area": TEXT, "value": NUMBER},
         key=("predictor", "category", "area"),
         may_be_empty=True,
+        relations=(Relation("complete", "area", "cover the areas for each predictor", _cover_the_areas),),
         private=True,
     ),
     Table(
@@ -88,6 +119,7 @@ TABLES = (
         {**OUTCOME, "term": TEXT, "sd": NON_NEGATIVE},
         key=(*OUTCOME, "term"),
         may_be_empty=True,
+        relations=(Relation("complete", "outcome", "cover the modelled outcomes", _cover_the_models),),
     ),
     Table(
         "area_quality",
@@ -96,5 +128,17 @@ TABLES = (
         MEASURES,
         key=("measure", "subject"),
         may_be_empty=True,
+        relations=(
+            counted("area_summary", "cross_validated"),
+            refers("subject", "area_estimates", "outcome"),
+        ),
+    ),
+    Table(
+        "area_summary",
+        "areas",
+        "How many outcomes were estimated, and for how many the model could be cross-validated.",
+        {"measure": TEXT, "value": NON_NEGATIVE},
+        key=("measure",),
+        relations=(includes("measure", "outcomes", "cross_validated"),),
     ),
 )

@@ -20,6 +20,7 @@ from svyblend.core.tables.columns import (
 from svyblend.core.tables.relations import (
     Relation,
     close,
+    includes,
     ordered,
     refers,
     sum_to_one,
@@ -79,12 +80,11 @@ def _weighted_means(answers: Any, weights: np.ndarray) -> dict[str | None, tuple
 
 
 def _cover_the_numbers(cells: Cells) -> bool:
-    """There are none if the study asks for none."""
     numbers = {
         (row[0], *row[2:]) for row in cells.table("estimates").counts(*OUTCOME, *GROUP) if row[1] is None
     }
-    found = cells.counts("outcome", *GROUP)
-    return not found or (found.keys() == numbers and set(found.values()) == {len(cells.distinct("quantile"))})
+    asked = cells.table("estimate_summary").value_of("quantiles")
+    return cells.counts("outcome", *GROUP) == dict.fromkeys(numbers if asked else (), asked)
 
 
 def _cover_the_pairs(cells: Cells) -> Any:
@@ -134,6 +134,14 @@ TABLES = (
             refers("outcome level", "outcome_levels", "variable level", every=True),
             KNOWN_GROUP,
         ),
+    ),
+    Table(
+        "estimate_summary",
+        "estimate",
+        "The intervals' confidence, and how many quantiles the study asks for.",
+        {"measure": TEXT, "value": NON_NEGATIVE},
+        key=("measure",),
+        relations=(includes("measure", "confidence", "quantiles"),),
     ),
     Table(
         "totals",

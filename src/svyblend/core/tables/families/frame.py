@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svyblend.core.dispositions import DISPOSITIONS, RESPONDENTS
+from svyblend.core.dispositions import DISPOSITIONS, INELIGIBLE, NONRESPONDENTS, RESPONDENTS, UNKNOWN
 from svyblend.core.tables.cells import Cells
 from svyblend.core.tables.columns import (
     ANSWER,
@@ -18,16 +18,19 @@ from svyblend.core.tables.columns import (
     one_of,
 )
 from svyblend.core.tables.families.diagnostics import MEASURES
-from svyblend.core.tables.relations import Relation, includes, ordered, sums_to
+from svyblend.core.tables.relations import Relation, counted, includes, ordered, sum_to_one, sums_to
 from svyblend.core.tables.table import More, Table
 
 _KEY = {"source": SOURCE, "id": TEXT}
 _STEP = one_of("eligibility", "nonresponse")
 
 
+def _responded(cells: Cells) -> np.ndarray:
+    return cells.table("drawn").frame["disposition"].isin(RESPONDENTS).to_numpy()
+
+
 def _are_the_respondents(cells: Cells) -> bool:
-    respondents = cells.table("respondents")
-    responded = cells.frame["disposition"].isin(RESPONDENTS).to_numpy()
+    respondents, responded = cells.table("respondents"), _responded(cells)
     return cells.stored("id")[responded].equals(respondents.stored("id")[respondents.probability])
 
 
@@ -47,6 +50,50 @@ def _count_the_exclusions(cells: Cells) -> bool:
     listed = cells.table("exclusions").probability if "exclusions" in cells.tables else np.empty(0, bool)
     excluded, own = cells["excluded"], cells.probability
     return excluded[~own].sum() == (~listed).sum() and excluded[own].sum() <= listed.sum()
+
+
+def _measure_the_screened(cells: Cells) -> bool:
+    screened = cells.table("screening").rows("source", "vendor")
+    return set(cells["subject"]).issuperset(", ".join(filter(None, each)) for each in screened)
+
+
+def _cover_the_outcomes(cells: Cells) -> bool:
+    return not len(cells) or set(cells["outcome"]) == set(cells.table("outcome_levels")["variable"])
+
+
+def _adjusting_steps(cells: Cells) -> dict[str, int]:
+    """The steps that lose anybody, each with the cases that it starts from."""
+    cases = dict(cells.table("dispositions").rows("disposition", "cases"))
+    everyone, lost = sum(cases.values()), sum(cases[name] for name in NONRESPONDENTS)
+    steps = {"eligibility": everyone} if cases[UNKNOWN] else {}
+    return steps | ({"nonresponse": everyone - cases[UNKNOWN] - cases[INELIGIBLE]} if lost else {})
+
+
+def _steps_in(cells: Cells, table: str) -> set[str]:
+    return set(cells.table(table)["step"]) if table in cells.tables else set()
+
+
+def _hold_every_case(cells: Cells) -> bool:
+    """A step has no classes only if it inverts a model's propensities, and then no modelled step has any."""
+    classed, modelled = _steps_in(cells, "response_classes"), _steps_in(cells, "response_model")
+    steps = _adjusting_steps(cells)
+    wanted = steps.keys() if classed & modelled else steps.keys() - modelled
+    return classed == wanted and all(
+        cells["cases"][cells["step"] == step].sum() == steps[step] for step in wanted
+    )
+
+
+def _cover_the_steps(cells: Cells) -> bool:
+    """Only the first step can have classes of its own in place of the model."""
+    return "nonresponse" in cells["step"] or "nonresponse" not in _adjusting_steps(cells)
+
+
+def _cover_the_frame(cells: Cells) -> bool:
+    """A variable that no respondent has may be left out."""
+    variables, responded = cells.table("drawn_variables"), _responded(cells)
+    return set(cells["variable"]) >= {
+        name for name in variables.more if not variables.null(name)[responded].all()
+    }
 
 
 _AS_DRAWN = Relation(
@@ -100,6 +147,7 @@ TABLES = (
         "The excluded shares, which `[checks]` judges.",
         MEASURES,
         key=("measure", "subject"),
+        relations=(Relation("complete", "subject", "cover those screened", _measure_the_screened),),
     ),
     Table(
         "unscreened_estimates",
@@ -108,6 +156,10 @@ TABLES = (
         {"outcome": TEXT, "level": TEXT.or_null, "n": COUNT, "estimate": NUMBER.or_null},
         key=("outcome", "level"),
         may_be_empty=True,
+        relations=(
+            Relation("complete", "outcome", "cover the outcomes", _cover_the_outcomes),
+            sum_to_one("estimate", "outcome"),
+        ),
     ),
     Table(
         "drawn",
@@ -133,7 +185,7 @@ TABLES = (
         "The variables of `[nonresponse]`, for everyone drawn.",
         _KEY,
         more=More("one a variable", ANSWER),
-        relations=(_AS_DRAWN,),
+        relations=(_AS_DRAWN, counted("input_summary", "frame_variables", columns=True)),
     ),
     Table(
         "drawn_replicates",
@@ -141,7 +193,7 @@ TABLES = (
         "The file's own replicate weights, for everyone drawn.",
         _KEY,
         more=More("one a replicate", NUMBER),
-        relations=(_AS_DRAWN,),
+        relations=(_AS_DRAWN, counted("input_summary", "replicate_weights", columns=True)),
     ),
     _adjusted("eligibility", "The weights after unknown eligibility.", "respondents", "base_weight"),
     _adjusted("nonresponse", "The weights after nonresponse.", "eligibility_weights", "eligibility_weight"),
@@ -175,7 +227,10 @@ TABLES = (
             "rate": SHARE,
             "factor": between(1 - 1e-9),
         },
-        relations=(ordered("kept", "cases"),),
+        relations=(
+            ordered("kept", "cases"),
+            Relation("total", "cases", "sum to each step's", _hold_every_case),
+        ),
         key=("step", "class", "rate"),
     ),
     Table(
@@ -184,6 +239,7 @@ TABLES = (
         "Each step's logistic coefficients; a number's is per standard deviation.",
         {"step": _STEP, "term": TEXT, "value": NUMBER},
         key=("step", "term", "value"),
+        relations=(Relation("complete", "step", "cover the modelled steps", _cover_the_steps),),
     ),
     Table(
         "response_balance",
@@ -196,6 +252,10 @@ TABLES = (
             **dict.fromkeys(("eligible", "respondents", "adjusted"), NUMBER),
         },
         key=("variable", "level", "eligible"),
+        relations=(
+            Relation("complete", "variable", "cover the frame's variables", _cover_the_frame),
+            sum_to_one("eligible", "variable"),
+        ),
     ),
     Table(
         "response_quality",

@@ -5,7 +5,6 @@ from svyblend.core.tables.columns import SOURCE, TEXT, one_of
 from svyblend.core.tables.families.validated import variable_tables
 from svyblend.core.tables.relations import (
     Relation,
-    refers,
 )
 from svyblend.core.tables.table import Table
 
@@ -19,6 +18,11 @@ REMAINDER = " (in skipped groups)"
 
 def _cover_the_questions(cells: Cells) -> bool:
     return set(cells["variable"]).issuperset(cells.table("question_levels")["variable"])
+
+
+def _cover_the_partly_asked(cells: Cells) -> bool:
+    roles = cells.table("column_roles")
+    return set(cells["variable"]) == set(roles["variable"][roles["role"] == "partly asked"])
 
 
 TABLES = (
@@ -41,6 +45,8 @@ TABLES = (
         {"variable": TEXT, "source": SOURCE, "by": TEXT, "group": TEXT},
         key=("variable", "source", "by", "group"),
         may_be_empty=True,
-        relations=(refers("variable", "column_roles"),),
+        relations=(
+            Relation("complete", "variable", "be the partly asked questions", _cover_the_partly_asked),
+        ),
     ),
 )

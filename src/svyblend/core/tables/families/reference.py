@@ -22,6 +22,7 @@ from svyblend.core.tables.families.validated import recorded_levels_only
 from svyblend.core.tables.relations import (
     Relation,
     close,
+    counted,
     includes,
     sums_to,
 )
@@ -46,6 +47,7 @@ def _beside_stand_ins(table: Table) -> Table:
         return cells["id"].tolist() == ids
 
     follows = Relation("aligned", "id", "follow the stand-ins, and then any respondents", aligned)
+    own = table.relations if table.name == "covariate_scales" else ()  # The others' speak of respondents.
     return replace(
         table,
         name=f"reference_fit_{table.name}",
@@ -53,7 +55,7 @@ def _beside_stand_ins(table: Table) -> Table:
         respondents=None,
         more=_PREDICTIONS if table.name == "predictions" else table.more,
         may_be_empty=table.may_be_empty or table.respondents == "some",
-        relations=(follows,) if table.respondents in ("all", "probability") else (),
+        relations=(follows,) if table.respondents in ("all", "probability") else own,
         private=True,
     )
 
@@ -73,6 +75,16 @@ def _give_the_targets(cells: Cells) -> bool:
         if not close(found / found.sum(), targets["total"][own] / targets["total"][own].sum()).all():
             return False
     return True
+
+
+def _cover_the_cells(cells: Cells) -> bool:
+    """PSUs share out each cell's total. Other units are every cell's replicates, or the cells themselves."""
+    totals = cells.table("reference_cells")["total"]
+    if cells["unit"].max() + 1 != cells.table("reference_summary").value_of("error_units"):
+        return False
+    if cells["stratum"][0] >= 0:
+        return close(np.bincount(cells["cell"], cells["error"], len(totals)), totals).all()
+    return np.ptp(np.bincount(cells["cell"], minlength=len(totals))) == 0
 
 
 TABLES = (
@@ -102,10 +114,21 @@ TABLES = (
     Table(
         "reference_summary",
         "validate",
-        "The reference's rows, cells and effective size, and whether it counts as a sample.",
+        "The reference's rows, cells, effective size, margins and units of error, and whether it counts as a sample.",
         {"measure": TEXT, "value": NON_NEGATIVE},
         key=("measure",),
-        relations=(includes("measure", "rows", "cells", "population", "sampled", "effective_size"),),
+        relations=(
+            includes(
+                "measure",
+                "rows",
+                "cells",
+                "population",
+                "sampled",
+                "effective_size",
+                "margins",
+                "error_units",
+            ),
+        ),
     ),
     Table(
         "reference_margins",
@@ -114,6 +137,7 @@ TABLES = (
         more=More("one a margin", TEXT.or_null),
         relations=(
             Relation("total", "each margin", "share the population as its targets do", _give_the_targets),
+            counted("reference_summary", "margins", columns=True),
             Relation(
                 "aligned",
                 "its rows",
@@ -128,7 +152,10 @@ TABLES = (
         "validate",
         "For a reference that is a sample: each independent unit's part in the error of each cell's total.",
         {"cell": COUNT, "stratum": between(-1), "unit": COUNT, "error": NUMBER},
-        relations=(_OF_CELLS,),
+        relations=(
+            _OF_CELLS,
+            Relation("complete", "its rows", "cover the units and cells", _cover_the_cells),
+        ),
         private=True,
     ),
     Table(

@@ -48,6 +48,12 @@ def _replicates(cells: Cells) -> int:
     return len(cells.table("tracker_target_replicates")) // len(cells.table("tracker_targets"))
 
 
+def _detected_once(cells: Cells) -> bool:
+    """A study may declare one break twice."""
+    found = cells.counts("kind", "wave", "vendor", "question")
+    return all(count == 1 for (kind, *_), count in found.items() if kind == "detected")
+
+
 TABLES = (
     Table(
         "raw_history",
@@ -82,7 +88,6 @@ TABLES = (
         "ingest",
         "The last of their `tracked_questions` for each question.",
         _CUT,
-        may_be_empty=True,
         key=("question", "cut"),
     ),
     Table(
@@ -184,5 +189,6 @@ TABLES = (
             "reason": TEXT.or_null,
         },
         may_be_empty=True,
+        relations=(Relation("unique", "a detected break", "be listed once", _detected_once),),
     ),
 )

@@ -16,7 +16,7 @@ from svyblend.core.tables.columns import (
     TEXT,
     one_of,
 )
-from svyblend.core.tables.relations import Relation, close
+from svyblend.core.tables.relations import Relation, close, counted, includes
 from svyblend.core.tables.table import More, Table
 
 
@@ -143,6 +143,7 @@ TABLES = (
         "The file's own replicate weights.",
         respondents="probability",
         more=More("one a replicate", NUMBER),
+        relations=(counted("input_summary", "replicate_weights", columns=True),),
     ),
     Table(
         "preparation",
@@ -151,5 +152,16 @@ TABLES = (
         {"source": TEXT, "variable": TEXT, "action": TEXT, "detail": TEXT, "rows": POSITIVE_COUNT},
         key=("source", "variable", "action", "detail", "rows"),
         may_be_empty=True,
+        relations=(counted("input_summary", "changes"),),
+    ),
+    Table(
+        "input_summary",
+        "validate",
+        "How many changes, supplied replicates and frame variables were found, and the population of the areas.",
+        {"measure": TEXT, "value": NON_NEGATIVE},
+        key=("measure",),
+        relations=(
+            includes("measure", "changes", "replicate_weights", "frame_variables", "area_population"),
+        ),
     ),
 )
