@@ -122,6 +122,7 @@ def test_a_users_classifier_takes_the_models_place():
     result = weigh(*pair("mixed"), mixed_study("kw-main", 4, pseudo_weights=keys))
     assert len(result.tables["tuning"]) == 2
     assert (result.estimates["se"] > 0).all()
+    assert weigh(*pair("mixed"), result.study).estimates.equals(result.estimates)
 
 
 @pytest.mark.parametrize("method", ["auto", "matching", "kw-main", "kw-gbm"])

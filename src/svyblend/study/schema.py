@@ -244,7 +244,10 @@ def load_study(source: StudyLike) -> Study:
     """A study from a file, a dict or itself. A file's paths are made absolute from its folder."""
     if isinstance(source, Study):
         # `model_copy` and `model_construct` check nothing.
-        checked = Study.model_validate(source.model_dump(warnings=False))
+        dumped = source.model_dump(warnings=False)
+        if (classifier := getattr(source.pseudo_weights, "classifier", None)) is not None:
+            dumped["pseudo_weights"]["classifier"] = classifier  # No dump holds it.
+        checked = Study.model_validate(dumped)
         return source if checked == source else checked
     if not isinstance(source, str | PathLike):
         return Study.model_validate(source)
