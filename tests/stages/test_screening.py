@@ -157,6 +157,20 @@ def test_a_screened_probability_respondent_is_adjusted_for(counts_as, status):
     pd.testing.assert_frame_equal(result.replicate_weights, expected.replicate_weights)
 
 
+def test_replicate_factors_are_no_answers_to_compare():
+    generator, probability = np.random.default_rng(0), people(200, 1).assign(w=1.0)
+    probability[GRID[:15]] = generator.integers(1, 6, (200, 15))
+    factors = generator.choice([0.5, 1.5], (200, 200))
+    factors[1] = factors[0]  # These two share a PSU, and nothing else.
+    probability = probability.join(pd.DataFrame(factors, probability.index).add_prefix("rep"))
+    keys = {
+        "probability": {"weight": "w", "replicate_weights": "rep*", "replicate_factors": True},
+        "variance": {"replicates": 0},
+        "screen": {"copies": {"near_copies": 0.9}},
+    }
+    assert weigh(probability, None, keys).tables["screening"]["excluded"].tolist() == [0]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_near_copies_are_those_that_comparing_all_pairs_finds(seed):
     generator = np.random.default_rng(seed)

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from datetime import datetime, time, timedelta
 from decimal import Decimal
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
 
@@ -68,6 +70,11 @@ def name_key(name: str) -> str:
     return re.sub(
         r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).translate(_LOOKALIKES).strip().casefold()
     )
+
+
+def matches_any(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a column's name is one of these, or fits one such as `q5_*`, in any spelling."""
+    return any(name_key(name) == key or fnmatchcase(name_key(name), key) for key in map(name_key, patterns))
 
 
 def inert(texts: pa.Array) -> pa.Array:

@@ -12,7 +12,7 @@ from svyblend.methods.arrays import Kind
 from svyblend.readers.cells import name_key
 from svyblend.stages.questionnaire import Questionnaire, each_or_all_problems
 from svyblend.stages.validate import non_questions
-from svyblend.stages.validate.questions import design_columns
+from svyblend.stages.validate.design import is_design_column
 from svyblend.stages.validate.variables import Column
 from svyblend.study.tables import BookSettings, TableSettings
 from svyblend.tabulation.topics import Topic, Topics
@@ -116,9 +116,7 @@ class Contents:
 
     def _by_its_file(self, name: str) -> str | None:
         files, coding = self._questionnaire.files, self._questionnaire.coding(name)
-        if any(
-            fnmatchcase(name_key(name), name_key(pattern)) for pattern in (*ROW_KEY, *design_columns(files))
-        ):
+        if name_key(name) in ROW_KEY or is_design_column(name, files):
             return "It is a column of the design."
         for column in coding.columns:
             values = (

@@ -11,6 +11,7 @@ from svyblend.methods.arrays import Ints
 from svyblend.methods.cell_tables import collapse
 from svyblend.methods.copies import copied_patterns, mirrored_patterns
 from svyblend.readers.cells import key_of, name_key
+from svyblend.stages.validate.design import is_design_column
 from svyblend.stages.validate.sample import Sample, distinct
 from svyblend.stages.validate.variables import Column
 
@@ -58,9 +59,7 @@ class _Questions:
     """The columns that are not yet variables, read only if those leave some rows alike."""
 
     def __init__(self, samples: Sequence[Sample], declared: Collection[str], most: int) -> None:
-        design = ("id", "weight", "strata", "psu", "vendor")
-        named = (getattr(sample.settings, key, None) for sample in samples for key in design)
-        self._skipped = {*declared, "source", "vendor", *map(name_key, filter(None, named))}
+        self._samples, self._skipped = samples, {*declared, "source", "vendor"}
         self._most = most
         self._read: dict[str, dict[str, Ints]] = {}
         self._answers: dict[str, int] = {"": -1}
@@ -72,7 +71,9 @@ class _Questions:
 
     def _coded(self, sample: Sample) -> Iterator[tuple[str, Ints]]:
         for place, name in enumerate(map(name_key, sample.names)):
-            if name in self._skipped or len(distinct(sample.column(place).iloc[:1000]).values) > MAX_ANSWERS:
+            if name in self._skipped or is_design_column(name, self._samples):
+                continue
+            if len(distinct(sample.column(place).iloc[:1000]).values) > MAX_ANSWERS:
                 continue
             found = sample.distinct(place)
             if 1 < len(found.values) <= min(MAX_ANSWERS, len(sample) / 4):

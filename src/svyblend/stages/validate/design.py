@@ -1,9 +1,12 @@
 """The design columns: base weights, strata, PSUs and vendors."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from svyblend.core.settings import as_list
 from svyblend.methods.arrays import Floats, Ints
-from svyblend.readers.cells import NO_NUMBER, match_key, natural_order, number_in
+from svyblend.readers.cells import NO_NUMBER, match_key, matches_any, natural_order, number_in
 from svyblend.readers.limits import MAX_ROWS
 from svyblend.stages.validate.answers import read_answers
 from svyblend.stages.validate.coding import Labels, Source
@@ -13,6 +16,13 @@ from svyblend.stages.validate.sample import Sample
 from svyblend.study.data import ProbabilityColumns
 
 MAX_WEIGHT = 1e12
+_DESIGN_KEYS = ("id", "weight", "strata", "psu", "vendor", "replicate_weights")
+
+
+def is_design_column(name: str, samples: Sequence[Sample]) -> bool:
+    """Whether one of these samples' settings names it, or has a pattern that fits it."""
+    named = (getattr(sample.settings, key, None) for sample in samples for key in _DESIGN_KEYS)
+    return matches_any(name, [pattern for each in named if each for pattern in as_list(each)])
 
 
 def base_weights(sample: Sample, settings: ProbabilityColumns) -> Floats:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from functools import cached_property
 
 import numpy as np
@@ -14,18 +13,17 @@ from svyblend.core.tables.families.questions import REMAINDER
 from svyblend.errors import suggest
 from svyblend.methods.arrays import Flags, Floats
 from svyblend.methods.reach import reach
-from svyblend.readers.cells import name_key, natural_order
+from svyblend.readers.cells import matches_any, name_key, natural_order
 from svyblend.stages.validate import non_questions
+from svyblend.stages.validate.design import is_design_column
 from svyblend.stages.validate.frames import frame_of
 from svyblend.stages.validate.routing import Routing, recodes
-from svyblend.stages.validate.sample import Sample
 from svyblend.stages.validate.undeclared import inferred
 from svyblend.stages.validate.variables import Column, Variables
 
 MAX_SHARED, MAX_OPT_IN_ONLY, MAX_LEVELS = 1000, 300, 200
 MAX_COMPARED_ROWS = 20_000
 _OPT_IN_ONLY = "opt-in only", "Only the opt-in sample was asked."
-_DESIGN_KEYS = ("id", "weight", "strata", "psu", "vendor", "replicate_weights")
 
 
 class Questions:
@@ -80,7 +78,7 @@ class Questions:
         in_files = [name for sample in variables.samples[::-1] for name in sample.names]
         for key, patterns in self._settings:
             for pattern in patterns:
-                if not any(_matches(name, [pattern]) for name in in_files + named):
+                if not any(matches_any(name, [pattern]) for name in in_files + named):
                     message = f"questions.{key} names {pattern!r}, which is no column."
                     variables.findings.problem("study-invalid", message, suggest(pattern, in_files), "study")
         blended = len(variables.samples) == 2
@@ -90,7 +88,7 @@ class Questions:
             else [
                 n
                 for n in in_files + named
-                if _matches(n, self._settings.protect) or name_key(n) in self._tracked
+                if matches_any(n, self._settings.protect) or name_key(n) in self._tracked
             ]
         )
         columns = {name_key(name): spellings.get(name_key(name), name) for name in own[::-1]}
@@ -104,11 +102,11 @@ class Questions:
     def _judge(self, name: str) -> tuple[str, str, Column | None]:
         if name_key(name) in self._balanced:
             return "covariate", "The weights balance it.", None
-        if _matches(name, self._settings.ignore):
+        if matches_any(name, self._settings.ignore):
             return "ignored", "The study lists it under [questions] ignore.", None
-        column, named = self._outcomes.get(name), _matches(name, self._settings.protect)
+        column, named = self._outcomes.get(name), matches_any(name, self._settings.protect)
         if column is None:
-            if name in ROW_KEY or (not named and _matches(name, design_columns(self._variables.samples))):
+            if name in ROW_KEY or (not named and is_design_column(name, self._variables.samples)):
                 return "not a question", "It is a column of the design.", None
             if not named and name_key(name) in self._repeated:
                 return "incomparable", "A file has several columns of this name.", None
@@ -216,13 +214,3 @@ def _opt_in_remainder(whole: Column, compared: Column) -> Column:
     blank = np.nan if whole.kind == "numeric" else -1
     parts = [np.full_like(whole.parts[0], blank), np.where(compared.missing(1), whole.parts[1], blank)]
     return replace(whole, name=whole.name + REMAINDER, parts=parts)
-
-
-def design_columns(samples: Sequence[Sample]) -> list[str]:
-    """Their names and patterns, as the study gives them."""
-    found = (getattr(sample.settings, key, None) for sample in samples for key in _DESIGN_KEYS)
-    return [name for each in found if each for name in (each if isinstance(each, list) else [each])]
-
-
-def _matches(name: str, patterns: Sequence[str]) -> bool:
-    return any(name_key(name) == key or fnmatchcase(name_key(name), key) for key in map(name_key, patterns))

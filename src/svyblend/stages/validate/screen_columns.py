@@ -13,6 +13,7 @@ from svyblend.analysis.operands import Operand
 from svyblend.methods.arrays import Floats, Ints
 from svyblend.readers.cells import NO_NUMBER, cell_text, match_key
 from svyblend.readers.codebook import MissingCodes
+from svyblend.stages.validate.design import is_design_column
 from svyblend.stages.validate.sample import Sample, missing_codes
 from svyblend.stages.validate.variables import AS_IT_IS, Variables
 from svyblend.study.data import ValidateSettings
@@ -109,10 +110,10 @@ class ScreenColumns:
         return found.spread(coded.to_numpy(), -1)
 
     def closed_questions(self, sample: Sample) -> list[Ints]:
-        design = [getattr(sample.settings, key, None) for key in ("id", "weight", "strata", "psu", "vendor")]
-        skipped = {sample.find(name) for name in design if name}
         found = []
-        for place in sorted(set(range(len(sample.names))) - skipped):
+        for place, name in enumerate(sample.names):
+            if is_design_column(name, [sample]):
+                continue
             with sample.findings.set_aside():
                 codes = self.codes(sample, place)
             if 1 < np.count_nonzero(np.bincount(codes + 1)[1:]) <= MAX_CLOSED_ANSWERS:
