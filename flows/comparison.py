@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from svyblend.errors import InputError, Problem, raise_problems, suggest
 from svyblend.flows.launch import carry_out, launching
 from svyblend.flows.lifecycle import Outcome
-from svyblend.study.methods import PRESETS
+from svyblend.study.methods import PRESETS, serves
 from svyblend.warehouse.runs.finding import COMPARISONS, runs_folder
 from svyblend.warehouse.store.disk import write_atomically
 
@@ -54,7 +54,7 @@ def compare_methods(
         from svyblend.warehouse.runs.recorder import Recorder, new_directory
 
         study = dated_study(study_file, day)
-        studies = _variants(study, methods or (study.study.method, *USUAL_METHODS))
+        studies = _variants(study, methods or _usual_methods(study))
         directory, outcomes = new_directory(folder / COMPARISONS), {}
         inputs: dict = {}
         for method, variant in studies.items():
@@ -68,7 +68,20 @@ def compare_methods(
         return Comparison(directory, outcomes, _publish(study, directory, outcomes))
 
 
+def _usual_methods(study: "Study") -> list[str]:
+    """The study's own, and those of the usual ones that can weight its design."""
+    kinds = {method: PRESETS[method]["pseudo_weights"]["kind"] for method in USUAL_METHODS}
+    able = (method for method, kind in kinds.items() if study.probability or serves(kind, "opt-in alone"))
+    return [study.study.method, *able]
+
+
 def _variants(study: "Study", methods: Sequence[str]) -> dict[str, "Study"]:
+    from svyblend.study.designs import has_pseudo_weights
+
+    if not has_pseudo_weights(study):
+        message = "The methods differ in their pseudo-weights, and this study has none."
+        hint = "It needs an opt-in sample, with a probability sample or with [reference] and [covariates]."
+        raise InputError(Problem("study-invalid", message, hint, file="study"))
     studies, problems = {}, []
     for method in methods:
         try:

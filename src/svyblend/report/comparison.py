@@ -11,6 +11,7 @@ from svyblend.core.stage import Tables
 from svyblend.disclosure.public import PublicTables
 from svyblend.report import charts
 from svyblend.report.blocks import Block, Column, Section, Verdict, column, listing, text
+from svyblend.report.designs import is_blend
 from svyblend.report.diagnostics import LEVEL
 from svyblend.report.estimates import MAX_ESTIMATES, OUTCOME, in_units
 from svyblend.report.formats import count, counted, fixed, percent, series
@@ -34,7 +35,9 @@ def render_comparison_report(study: Study, tables_by_method: Mapping[str, Tables
         _balance_section(compared["balance"], methods),
         _checks_section(raised),
     ]
-    subtitle = f"{counted(len(methods), 'method')} on the same two samples"
+    subtitle = (
+        f"{counted(len(methods), 'method')} on the same {'two samples' if is_blend(study) else 'sample'}"
+    )
     return render_page(
         "Comparison of methods", study.study.name, subtitle, sections, _verdict(list(checks), raised)
     )
