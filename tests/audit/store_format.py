@@ -14,7 +14,8 @@ from svyblend.flows.launch import run_study
 from svyblend.warehouse.releases.record import RELEASE_FORMAT
 from svyblend.warehouse.releases.seal import make_release
 from svyblend.warehouse.runs.finding import open_run
-from svyblend.warehouse.runs.manifest import FORMAT, MANIFEST
+from svyblend.warehouse.runs.manifest import MANIFEST
+from svyblend.warehouse.store.formats import FORMAT
 
 ARCHIVE = Path(__file__).parent / "stored" / f"run-{FORMAT}-release-{RELEASE_FORMAT}.tar.xz"
 

@@ -15,7 +15,7 @@ from svyblend.study.schema import load_study
 from svyblend.warehouse.releases.recompute import TOLERANCE, rebuilt_differences
 from svyblend.warehouse.releases.record import RELEASE_FORMAT, find_release
 from svyblend.warehouse.runs.finding import readable_runs
-from svyblend.warehouse.runs.manifest import FORMAT
+from svyblend.warehouse.store.formats import FORMAT
 
 STORED = Path(__file__).parent / "stored"
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 from svyblend.errors import CheckError, InputError, Problem, suggest
 from svyblend.study.inputs import with_paths
 from svyblend.warehouse.runs.finding import Run, find_run, open_run, runs_folder
-from svyblend.warehouse.runs.manifest import MANIFEST, Manifest, refuse_newer
+from svyblend.warehouse.runs.manifest import MANIFEST, Manifest
 from svyblend.warehouse.store.disk import file_hash
+from svyblend.warehouse.store.formats import refuse_newer
 
 if TYPE_CHECKING:
     from svyblend.core.stage import Tables

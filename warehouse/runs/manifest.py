@@ -8,9 +8,8 @@ from typing import Any, Literal
 
 from svyblend.errors import InputError, Problem
 from svyblend.warehouse.store.disk import write_atomically
+from svyblend.warehouse.store.formats import FORMAT, refuse_newer
 
-FORMAT = 1
-"""The version of the manifest and of the warehouse's catalogue."""
 MANIFEST = "manifest.json"
 
 RunStatus = Literal["running", "completed", "refused", "stopped", "failed", "interrupted", "crashed"]
@@ -129,12 +128,6 @@ class Manifest:
 def _known(record: type, keys: dict[str, Any]) -> dict[str, Any]:
     """Keys may be added within a format, so those that this version does not know are passed over."""
     return {each.name: keys[each.name] for each in fields(record) if each.name in keys}
-
-
-def refuse_newer(found: int, file: Path, known: int = FORMAT) -> None:
-    if found > known:
-        message = f"It is in format {found}, and this version of svyblend reads formats up to {known}."
-        raise InputError(Problem("format-newer", message, "Upgrade svyblend.", file=str(file)))
 
 
 def read_manifest(directory: Path) -> Manifest:

@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 
 from svyblend.errors import CheckError, Problem
-from svyblend.warehouse.runs.manifest import refuse_newer
 from svyblend.warehouse.store.database import CATALOGUE, limit_memory, quoted, reading
+from svyblend.warehouse.store.formats import refuse_newer
 from svyblend.warehouse.store.frames import from_arrow, table_hash
 
 

@@ -9,8 +9,8 @@ from typing import Self
 import duckdb
 import pandas as pd
 
-from svyblend.warehouse.runs.manifest import FORMAT
 from svyblend.warehouse.store.database import CATALOGUE, connect, limit_memory, quoted
+from svyblend.warehouse.store.formats import FORMAT
 from svyblend.warehouse.store.frames import layout_of, sql_names, table_hash, to_arrow
 from svyblend.warehouse.store.reader import read_table
 
