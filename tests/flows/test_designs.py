@@ -12,6 +12,9 @@ from pairs import pair
 from typer.testing import CliRunner
 
 from svyblend.cli.app import app
+from svyblend.errors import InputError
+from svyblend.flows import comparison
+from svyblend.study.schema import load_study
 
 COMMON = {
     "reference": {"file": "reference.parquet", "weight": "base_weight", "where": "age >= 20"},
@@ -76,3 +79,14 @@ def test_one_sample_goes_from_check_to_a_verified_release(role, server, tmp_path
     changes = cli("diff", "one", "latest")
     assert [change["key"] for change in changes["settings"]] == ["reference.where"]
     assert [(row["source"], row["changed"] > 0) for row in changes["weights"]] == [(role, True)]
+
+
+def test_methods_are_compared_as_far_as_the_design_allows():
+    with pytest.raises(InputError, match="this study has none"):
+        comparison._variants(load_study(COMMON | DESIGNS["probability"][0]), ["auto"])
+    study = load_study(COMMON | DESIGNS["nonprobability"][0])
+    assert list(comparison._variants(study, comparison._usual_methods(study))) == [
+        "auto",
+        "kw-main",
+        "ipsw-main",
+    ]
