@@ -17,7 +17,7 @@ from svyblend.simulation import Simulation, load_design
 
 SIZES = [(500, 2000), (250, 4000), (1000, 1000)]
 SCORED = [1, 3, 10]
-GROUPING, SEED = "age_group", 2042
+GROUPING, SEED = "age_group", 2043
 
 
 def simulation(population: str, series: int, sizes: tuple[int, int]) -> Simulation:

@@ -25,6 +25,8 @@ MIN_DEPARTURE_VARIANCE = 0.05
 """As a part of the group's own, for a group that is nearly everyone."""
 DEPARTURE_STEPS = (0.1, 1.0)
 """The least and greatest variance of a departure's steps, over that of everyone's."""
+NEWEST_STEP = 4.0
+"""One wave says little of how large a departure's step is, so the newest is drawn with this times its variance."""
 
 
 @dataclass(frozen=True)
@@ -192,10 +194,11 @@ def _apply(lesson: Lesson, weights: Floats, apart: Floats, signs: Floats) -> tup
     values = np.concatenate(
         [lesson.everyone.values[:, None], lesson.departures.values.reshape(shape)], axis=1
     )
+    cautions = np.r_[np.ones(shape[2] - 1), NEWEST_STEP]
     drawn = np.concatenate(
         [
             _step_weights(lesson.everyone, weights, lesson.bias.steps)[:, None],
-            _step_weights(lesson.departures, apart, lesson.departure_steps).reshape(shape),
+            _step_weights(lesson.departures, apart, lesson.departure_steps * cautions).reshape(shape),
         ],
         axis=1,
     )

@@ -59,9 +59,12 @@ def forecast(
     errors, standard_errors = np.empty((2, len(alone), waves))
     for wave in range(waves):
         gains = measured.reach**2 * own**2 / (own + theirs + unknown)
-        settled = (alone - gains[:, 0] - gains[:, 1] * steered * (2 - steered)).clip(0)
+        known = (own + theirs) / (own + theirs + unknown)
+        # While everyone's bias is unknown the vendor gets little weight, and groups have little to be steered with.
+        delivered = steered * np.sqrt(known[:, 0])
+        settled = (alone - gains[:, 0] - gains[:, 1] * delivered * (2 - delivered)).clip(0)
         errors[:, wave] = np.sqrt((settled + gains[:, 0] * (acted**2 * surprise).mean(axis=1)).mean(axis=1))
         allowed = gains[:, 0, :, None] * (acted**2 + (1 - acted) ** 2 * doubted(surprise))
         standard_errors[:, wave] = np.sqrt(settled[..., None] + allowed).mean(axis=(1, 2))
-        unknown = unknown * (own + theirs) / (own + theirs + unknown) + measured.drift[:, None]
+        unknown = unknown * known + measured.drift[:, None]
     return Forecast(errors, standard_errors)

@@ -21,6 +21,8 @@ from svyblend.stages.tracking.cells import TrackedCells
 
 EVERYONE_RIDGE, GROUP_RIDGE = 0.02, 0.8
 """A target with the ridge r is missed by r / (1 + r) of its gap. Groups have many, and meeting them costs weight."""
+UNWATCHED_GROUP_RIDGE = 0.05
+"""Without a probability sample, whatever a group's target is missed by is bias that no swing allows for."""
 SWING = 1.0
 MAX_SHARE = 0.98
 
@@ -52,7 +54,9 @@ class TrackerComposite(AdaptiveComposite):
         targets = tables["tracker_targets"]["target"].to_numpy().reshape(cells.shape)
         replicated = tables["tracker_target_replicates"]["target"].to_numpy().reshape(*cells.shape, -1)
         limits = limits_of(tables, self.rules)
-        mix, ridge = _Mix(tables, limits), np.r_[EVERYONE_RIDGE, np.full(cells.shape[1] - 1, GROUP_RIDGE)]
+        mix = _Mix(tables, limits)
+        ridge = np.full(cells.shape[1], GROUP_RIDGE if full.samples.blended else UNWATCHED_GROUP_RIDGE)
+        ridge[0] = EVERYONE_RIDGE
         steering = Steering(cells.answers, limits, mix(full), targets, ridge)
         balancing = Balancing(tables, Comparison(tables), full) if "blend_rows" in tables else None
 
