@@ -17,8 +17,8 @@ from svyblend import InputError
 from svyblend.analysis.column_tests import _rejected
 from svyblend.cli.app import app
 from svyblend.flows.plan import plan_run
+from svyblend.readers.worded_scales import worded_order
 from svyblend.study.schema import load_study
-from svyblend.tabulation.worded_scales import worded_order
 
 AGREE = {
     1: "Strongly disagree",

@@ -8,31 +8,8 @@ import pandas as pd
 
 from svyblend.drafting.entry import Entry
 from svyblend.readers.cells import NO_NUMBER, match_key, natural_order, number_in
+from svyblend.readers.worded_scales import worded_order
 from svyblend.stages.validate.undeclared import MAX_CODES
-
-_LADDERS = (
-    "never < almost never|hardly ever < rarely|seldom < occasionally < sometimes|some of the time < "
-    "about half (of )?the time < often|frequently < very often|usually|most of the time < almost always < "
-    "always|all (of )?the time",
-    "terrible|very (poor|bad) < poor|bad < fair|only fair|average < good < very good < excellent",
-    "not at all|none( at all)?|nothing( at all)? < very little|not (too )?much < (only |just )?a little < "
-    "some(what)?|a moderate amount|moderately < a fair amount|quite a (bit|lot) < a lot|very much < a great deal",
-    "very low < low < medium|middle|moderate < high < very high",
-)
-_DEGREES = (
-    ("not at all", -4),
-    ("not (very|too|so|that)", -2),
-    ("extremely|completely|definitely|totally", 4),
-    ("strongly|very|much", 3),
-    ("somewhat|fairly|quite|rather|moderately|probably", 1.5),
-    ("slightly|a little|tend to|leans?", 1),
-)
-_FOR = (
-    "agree|satisfied|approve|favou?r|favou?rable|support|likely|important|happy|confident|concerned|interested|"
-    "worried|better|safe|easy|positive|comfortable|liberal|familiar|true"
-)
-_AGAINST = rf"(dis|un|not )({_FOR})|oppose|worse|difficult|hard|negative|conservative|false"
-_MIDDLE = r"neither\b.*|neutral|moderate|(about )?the same|undecided"
 
 
 def declaration_of(entry: Entry) -> Any:
@@ -49,14 +26,14 @@ def declaration_of(entry: Entry) -> Any:
         if _is_quantity(numbers, labels, has_labels=bool(entry.labels)):
             return "numeric"
         words = [labels.get(text, "") for text in sorted(answers, key=natural_order)]
-        scores = _scores([re.sub(r"^\W*\d+[.:)]\s*", "", word) for word in words])
-        return "ordinal" if scores and scores in (sorted(scores), sorted(scores)[::-1]) else "nominal"
+        order = _worded_order([re.sub(r"^\W*\d+[.:)]\s*", "", word) for word in words])
+        return "ordinal" if order and order in (sorted(order), sorted(order)[::-1]) else "nominal"
     spellings = {
         match_key(text): text for text in sorted(answers) if match_key(text) not in NO_NUMBER - {"none"}
     }
     levels = [spellings[key] for key in sorted(spellings, key=natural_order)]
-    if not entry.labels and (scores := _scores(levels) or _band_scores(levels)):
-        return {"ordinal": [level for _, level in sorted(zip(scores, levels, strict=True))]}
+    if not entry.labels and (order := _worded_order(levels) or _band_order(levels)):
+        return {"ordinal": [levels[place] for place in order]}
     return "nominal"
 
 
@@ -120,36 +97,12 @@ def _is_quantity(numbers: set[float], labels: Mapping[str, str], has_labels: boo
     return is_scale or len(numbers) > MAX_CODES or any(number % 1 for number in numbers)
 
 
-def _scores(levels: Sequence[str]) -> list[float] | None:
-    """Each answer's place on a scale in English, if they all have one of their own."""
-    texts = [level.casefold().strip(" .") for level in levels]
-    choices: list[Sequence[float | None]] = [
-        [
-            next((place for place, rung in enumerate(ladder.split(" < ")) if re.fullmatch(rung, text)), None)
-            for text in texts
-        ]
-        for ladder in _LADDERS
-    ]
-    for scores in [*choices, list(map(_opinion, texts))]:
-        known = [float(score) for score in scores if score is not None]
-        if len(set(known)) == len(levels) > 2:
-            return known
-    return None
+def _worded_order(levels: Sequence[str]) -> list[int] | None:
+    """Two answers need no order."""
+    return worded_order(levels) if len(levels) > 2 else None
 
 
-def _opinion(text: str) -> float | None:
-    if re.fullmatch(_MIDDLE, text):
-        return 0
-    for words, degree in (*_DEGREES, ("", 2)):
-        if (rest := re.sub(rf"^({words}) | ({words})$", "", text)) != text or not words:
-            if re.fullmatch(_FOR, rest):
-                return degree
-            if re.fullmatch(_AGAINST, rest):
-                return -degree
-    return None
-
-
-def _band_scores(levels: Sequence[str]) -> list[float] | None:
+def _band_order(levels: Sequence[str]) -> list[int] | None:
     """Only where sorting by name would put the bands out of order."""
     ends = lower_ends(levels) if len(levels) > 2 else None
-    return ends if ends and ends != sorted(ends) else None
+    return sorted(range(len(ends)), key=ends.__getitem__) if ends and ends != sorted(ends) else None

@@ -9,12 +9,12 @@ import numpy as np
 from svyblend.analysis.questions import Question
 from svyblend.errors import InputError, Problem
 from svyblend.readers.cells import cell_text, key_of, number_in
+from svyblend.readers.worded_scales import worded_order
 from svyblend.stages.questionnaire import Questionnaire, each_or_all_problems
 from svyblend.stages.validate.coding import NO_ANSWER
 from svyblend.stages.validate.stray_codes import stray_codes
 from svyblend.study.data import Value
 from svyblend.study.tables import TableSettings
-from svyblend.tabulation.worded_scales import worded_order
 
 _NO_OPINION = re.compile(
     r"[-\d\W]*(not sure|unsure|no opinion|undecided|can.?t (say|choose)|n/a$|other\b)", re.I
