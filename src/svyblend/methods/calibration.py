@@ -120,7 +120,10 @@ def calibrate(
 
 
 class _Corrected:
-    """Newton's steps on an old Hessian, with the BFGS corrections of the moves made since."""
+    """Newton's steps on an old Hessian, with the corrections of the moves made since.
+
+    `_take_out` and `_put_back` are the two loops of limited-memory BFGS, with that Hessian between them.
+    """
 
     def __init__(self, system: NewtonSystem) -> None:
         self.system, self._count = system, 0

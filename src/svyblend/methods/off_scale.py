@@ -46,7 +46,9 @@ def off_scale(values: Floats, labelled: Collection[float] = ()) -> Floats:
     numbers, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     if len(numbers) < 3:
         return np.empty(0)
-    tally = Tally(numbers, counts, np.isin(numbers, list(labelled)) if labelled else counts < 0)
+    tally = Tally(
+        numbers, counts, np.isin(numbers, list(labelled)) if labelled else np.zeros(len(numbers), bool)
+    )
     codes = _beyond_the_top(tally[np.searchsorted(numbers, 0) :])
     rest = tally[: len(tally) - len(codes)]
     if negatives := int(np.searchsorted(numbers, 0)):

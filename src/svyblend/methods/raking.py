@@ -103,10 +103,6 @@ class Raker:
                 raise
             raise NotConverged(self._conflict(start, factors)) from None
 
-    def extra_totals(self, weights: Floats, first_row: int = 0) -> Floats:
-        """The extra columns' totals, over as many rows from `first_row` on as there are weights."""
-        return self._design.slice(first_row, first_row + len(weights)).totals(weights)[1 + self._edges[-1] :]
-
     @cached_property
     def _design(self) -> ModelMatrix:
         return self._design_with(())

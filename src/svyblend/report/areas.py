@@ -11,8 +11,8 @@ from svyblend.core.tables import ROW_KEY
 from svyblend.disclosure.public import withheld_note
 from svyblend.report import charts
 from svyblend.report.blocks import MAX_ROWS, Block, Chart, Column, Listing, Section, column, listing, text
-from svyblend.report.estimates import OUTCOME, Row, in_units
-from svyblend.report.formats import ABSENT, absent, count, fixed
+from svyblend.report.estimates import OUTCOME, in_units, interval_text
+from svyblend.report.formats import absent, count, fixed
 from svyblend.study.schema import Study
 
 MAX_RANKINGS = 12
@@ -65,7 +65,7 @@ def _ranking(study: Study, rows: pd.DataFrame, more: str, folded: bool) -> Listi
         column("Rank", "rank", count),
         column("n", "n", count),
         Column("Model", lambda row: in_units(row, "estimate", unit="%"), "key"),
-        Column(f"{100 * study.estimates.confidence:g}% interval", _interval),
+        Column(f"{100 * study.estimates.confidence:g}% interval", interval_text),
         Column("Direct", lambda row: in_units(row, "direct_estimate", unit="%")),
     ]
     is_mean = absent(first["level"])
@@ -74,10 +74,6 @@ def _ranking(study: Study, rows: pd.DataFrame, more: str, folded: bool) -> Listi
     return listing(
         ranked, columns, title=title, note=" ".join([*notes, more]).strip(), chart=chart, folded=folded
     )
-
-
-def _interval(row: Row) -> str:
-    return ABSENT if absent(row["lower"]) else f"{in_units(row, 'lower')} to {in_units(row, 'upper')}"
 
 
 def _chart(ranked: pd.DataFrame, is_mean: bool) -> Chart:

@@ -55,15 +55,15 @@ def _value(title: str, name: str, style: str = "number", **options: str) -> Colu
     return Column(title, lambda row: in_units(row, name, **options), style)
 
 
-def _precision(frame: pd.DataFrame, study: Study) -> list[Column]:
-    def interval(row: Row) -> str:
-        lower = in_units(row, "lower")
-        return ABSENT if lower == ABSENT else f"{lower} to {in_units(row, 'upper')}"
+def interval_text(row: Row) -> str:
+    return ABSENT if absent(row["lower"]) else f"{in_units(row, 'lower')} to {in_units(row, 'upper')}"
 
+
+def _precision(frame: pd.DataFrame, study: Study) -> list[Column]:
     if frame["se"].isna().all():
         return []
     title = f"{100 * study.estimates.confidence:g}% interval"
-    return [Column(title, interval), Column("SE", lambda row: in_units(row, "se"))]
+    return [Column(title, interval_text), Column("SE", lambda row: in_units(row, "se"))]
 
 
 def _estimate(row: Row) -> str:

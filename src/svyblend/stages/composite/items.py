@@ -8,7 +8,7 @@ import pandas as pd
 
 from svyblend.core.samples import Samples
 from svyblend.core.stage import Tables
-from svyblend.core.variables import Variable, variables
+from svyblend.core.variables import Variable
 from svyblend.methods.answers import Answers, Item
 from svyblend.methods.arrays import Floats, Ints
 from svyblend.methods.model_matrix import Block
@@ -64,11 +64,6 @@ def number_item(name: str, numbers: Floats, first_sample: slice, cuts: Sequence[
     centre, scale = (own.mean(), own.std()) if len(own) else (0, 1)
     levels = tuple(f"({low:.12g}, {high:.12g}]" for low, high in pairwise([-np.inf, *cuts, np.inf]))
     return Item(name, levels, codes, numbers, centre, scale or 1, len(np.unique(values)) > len(levels))
-
-
-def groupings_of(tables: Tables, names: Iterable[str]) -> list[Block]:
-    covariates = {variable.name: variable for variable in variables(tables, "covariate")}
-    return [Block(covariates[name].codes(), len(covariates[name].levels)) for name in names]
 
 
 def answers_of(tables: Tables, items: Sequence[Item], groupings: Sequence[Block] = ()) -> Answers:
