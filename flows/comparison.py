@@ -24,7 +24,7 @@ USUAL_METHODS = ("auto", "matching", "kw-main", "ipsw-main")
 
 
 @dataclass(frozen=True)
-class Comparison:
+class MethodComparison:
     directory: Path
     outcomes: dict[str, Outcome]
     tables: dict[str, "pd.DataFrame"]
@@ -40,7 +40,7 @@ def compare_methods(
     day: date | None = None,
     shared: bool = False,
     progress: Callable[[str], "Progress | None"] = lambda method: None,
-) -> Comparison:
+) -> MethodComparison:
     """A crossed threshold is shown and stops nothing. A method that fails leaves the others to go on."""
     raise_problems(
         Problem("method-unknown", f"There is no method {method!r}.", suggest(method, PRESETS))
@@ -65,7 +65,7 @@ def compare_methods(
             inputs = outcome.run.manifest.inputs
             if outcome.failure and not _concerns_only_the_method(variant, outcome):
                 raise outcome.failure
-        return Comparison(directory, outcomes, _publish(study, directory, outcomes))
+        return MethodComparison(directory, outcomes, _publish(study, directory, outcomes))
 
 
 def _usual_methods(study: "Study") -> list[str]:

@@ -34,7 +34,7 @@ progress: ContextVar[Callable[[int, int, int], None]] = ContextVar("progress", d
 step = task(cache_policy=NO_CACHE, persist_result=False)
 
 
-class Outcome:
+class SimulationOutcome:
     """A plain class, so that Prefect does not search its tables."""
 
     def __init__(self, name: str, directory: Path, tables: dict[str, pd.DataFrame], computed: int) -> None:
@@ -66,7 +66,7 @@ def simulation_flow(
     scheduler: str | None = None,
     shared: bool = False,
     process: tuple[str, int] | None = None,
-) -> Outcome:
+) -> SimulationOutcome:
     """Run the trials of a design that `folder` does not hold yet, and write the results into a new folder there.
 
     `overrides` are the keywords of `load_design`. `process`, a host and a process id, lets a later run
@@ -107,7 +107,7 @@ def trials(work: Work, workers: Workers) -> None:
 
 
 @step
-def publish(work: Work) -> Outcome:
+def publish(work: Work) -> SimulationOutcome:
     """The folder appears whole or not at all."""
     design, results = work.simulation.design, work.simulation.collect(work.records.values())
     tables, name = results.summary() | {"runs": results.runs}, design.simulation.name
@@ -128,7 +128,7 @@ def publish(work: Work) -> Outcome:
         draft.rename(directory)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    return Outcome(name, directory, tables, work.computed)
+    return SimulationOutcome(name, directory, tables, work.computed)
 
 
 def _facts(work: Work) -> dict[str, str]:

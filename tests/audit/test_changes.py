@@ -1,12 +1,12 @@
 import pytest
 from scipy.stats import ttest_ind_from_stats
 
-from svyblend.warehouse.audit.diff_estimates import Estimate, estimate_changes
+from svyblend.warehouse.audit.diff_estimates import EstimateRow, estimate_changes
 
 
 def test_a_change_is_judged_by_welchs_test():
     key = ("smoker", "Yes", None, None)
-    old, new = {key: Estimate(0.20, 0.01, 0.21)}, {key: Estimate(0.25, 0.02, 0.24)}
+    old, new = {key: EstimateRow(0.20, 0.01, 0.21)}, {key: EstimateRow(0.25, 0.02, 0.24)}
     [change] = estimate_changes(old, new, (15, 8))["changes"]
     expected = ttest_ind_from_stats(0.20, 0.01 * 4, 16, 0.25, 0.02 * 3, 9, equal_var=False)
     assert (change["p_value"], change["probability_change"]) == pytest.approx((expected.pvalue, 0.03))

@@ -13,7 +13,7 @@ from svyblend.core.dispositions import EXCLUDED
 from svyblend.core.drafts import draft_folder
 from svyblend.errors import CheckError, InputError, Problem
 from svyblend.study.inputs import input_name
-from svyblend.warehouse.audit.diff_estimates import KEYS, Estimate, estimate_changes
+from svyblend.warehouse.audit.diff_estimates import KEYS, EstimateRow, estimate_changes
 from svyblend.warehouse.audit.sql import connected, literal, records
 from svyblend.warehouse.releases.record import RESTRICTED, STUDY, Release, without_folders
 from svyblend.warehouse.runs.finding import Run
@@ -196,11 +196,11 @@ def _weights(connection: duckdb.DuckDBPyConnection, old: Side, new: Side) -> lis
 
 
 def _estimates(connection: duckdb.DuckDBPyConnection, old: Side, new: Side) -> dict[str, Any]:
-    sides, columns = [], [*map(quoted, KEYS), *(f"{name}::DOUBLE" for name in Estimate._fields)]
+    sides, columns = [], [*map(quoted, KEYS), *(f"{name}::DOUBLE" for name in EstimateRow._fields)]
     for side in (old, new):
         _load(connection, "a", side.file("estimates.csv"))
         rows = connection.execute(f"SELECT {', '.join(columns)} FROM a").fetchall()
-        sides.append({row[: len(KEYS)]: Estimate(*row[len(KEYS) :]) for row in rows})
+        sides.append({row[: len(KEYS)]: EstimateRow(*row[len(KEYS) :]) for row in rows})
     before, after = (_degrees_of_freedom(connection, side) for side in (old, new))
     # Equal hashes mean the very same respondents. Equal ids may not: many files number their rows from 1.
     files = [{side.inputs[name]["sha256"] for name in side.id_columns()} for side in (old, new)]

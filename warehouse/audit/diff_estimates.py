@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 KEYS = ("outcome", "level", "by", "group")
 
 
-class Estimate(NamedTuple):
+class EstimateRow(NamedTuple):
     estimate: float | None
     se: float | None
     probability_estimate: float | None
 
 
-Estimates = Mapping[tuple, Estimate]
+Estimates = Mapping[tuple, EstimateRow]
 Test = tuple[float, float]
 """A change's standard error and degrees of freedom."""
 
@@ -66,7 +66,7 @@ def _less(after: float | None, before: float | None) -> float | None:
     return None if before is None or after is None else after - before
 
 
-def _welch(before: Estimate, after: Estimate, freedom: tuple[float, float] | None) -> Test | None:
+def _welch(before: EstimateRow, after: EstimateRow, freedom: tuple[float, float] | None) -> Test | None:
     if freedom is None or not (before.se and after.se):
         return None
     se = math.hypot(before.se, after.se)

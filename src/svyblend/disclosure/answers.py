@@ -18,7 +18,7 @@ from svyblend.study.schema import Study
 _NAMING_KEYS = ("ordinal", "recode", "bands")
 
 
-class Answers:
+class AnswerCounts:
     """A run's variables, and which of their levels too few people gave. Tables are read only when needed."""
 
     def __init__(self, study: Study, tables: Tables) -> None:

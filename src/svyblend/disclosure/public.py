@@ -10,7 +10,7 @@ import pandas as pd
 from svyblend.core.stage import Tables
 from svyblend.core.tables import PROBABILITY, definition
 from svyblend.core.variables import Variable
-from svyblend.disclosure.answers import Answers, replace_words
+from svyblend.disclosure.answers import AnswerCounts, replace_words
 from svyblend.disclosure.groups import Groups
 from svyblend.disclosure.suppression import Suppression, withheld_counts
 from svyblend.methods.arrays import Flags, Floats, Ints
@@ -57,7 +57,7 @@ class PublicTables(Tables):
     def __init__(self, study: Study, tables: Tables) -> None:
         self.private: Tables = tables.private if isinstance(tables, PublicTables) else tables
         self.fewest: int = study.disclosure.min_respondents
-        self._answers = Answers(study, self.private)
+        self._answers = AnswerCounts(study, self.private)
         self._screened: dict[str, pd.DataFrame] = {}
 
     def __getitem__(self, name: str) -> pd.DataFrame:

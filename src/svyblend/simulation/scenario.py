@@ -25,7 +25,7 @@ _ALONE = Method(method="auto")
 
 
 @dataclass(frozen=True)
-class Samples:
+class DrawnSamples:
     """One trial's samples. Both hold every outcome, whatever a method may see."""
 
     probability: pd.DataFrame
@@ -73,7 +73,7 @@ class Scenario:
         self.keys = keys_of(self.truth)
         self._ids: dict[int, Any] = {}
 
-    def draw(self, trial: int) -> Samples:
+    def draw(self, trial: int) -> DrawnSamples:
         def stream(*names: str) -> np.random.Generator:
             return generator_for(self.design.simulation.seed, self.name, int(trial), *names)
 
@@ -90,7 +90,7 @@ class Scenario:
         for name in self._yes_no if careless.any() else ():
             codes = np.where(careless, generator.integers(0, 2, len(careless)), opt_in[name].array.codes)
             opt_in[name] = pd.Categorical.from_codes(codes, dtype=opt_in[name].dtype)
-        return Samples(probability, opt_in, int(stream("study").integers(2**31)))
+        return DrawnSamples(probability, opt_in, int(stream("study").integers(2**31)))
 
     def unasked(self, method: str, trial: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The outcomes that this method finds missing from the probability sample, and from the opt-in sample."""

@@ -14,7 +14,7 @@ from svyblend.simulation.design import design_problem
 from svyblend.simulation.estimands import keys_of, true_values
 from svyblend.simulation.opt_in import opt_in_measures
 from svyblend.simulation.population import Population, generator_for
-from svyblend.simulation.scenario import ID, Samples, Scenario
+from svyblend.simulation.scenario import ID, DrawnSamples, Scenario
 from svyblend.simulation.settings import MAX_WAVES, Design, Series
 
 CHANGES, SINGLED_OUT = "changes", "singled out"
@@ -46,7 +46,7 @@ class SeriesScenario(Scenario):
         self.everyone = self.truth["by"].isna().to_numpy()
         self.truth = pd.concat(self._truths(), ignore_index=True)
 
-    def waves(self, trial: int) -> Iterator[Samples]:
+    def waves(self, trial: int) -> Iterator[DrawnSamples]:
         series, generator = (
             self.series,
             generator_for(self.design.simulation.seed, self.name, int(trial), "series"),

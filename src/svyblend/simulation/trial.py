@@ -15,7 +15,7 @@ from svyblend.errors import SvyblendError
 from svyblend.parallel.workers import Workers
 from svyblend.recipe import build_recipe, run_stages
 from svyblend.simulation.estimands import aligned
-from svyblend.simulation.scenario import Samples, Scenario
+from svyblend.simulation.scenario import DrawnSamples, Scenario
 from svyblend.study.schema import Study
 
 Record = dict[str, Any]
@@ -25,7 +25,7 @@ _SERIAL = Workers(1)
 
 
 class Trial:
-    def __init__(self, scenario: Scenario, number: int, samples: Samples | None = None) -> None:
+    def __init__(self, scenario: Scenario, number: int, samples: DrawnSamples | None = None) -> None:
         self.scenario, self.number = scenario, number
         self.samples = samples or scenario.draw(number)
         self.seconds: dict[str, float] = {}

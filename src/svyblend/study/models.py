@@ -15,7 +15,7 @@ Fraction = Annotated[float, Field(gt=0, le=1)]
 
 
 @dataclass(frozen=True)
-class Model:
+class NamedModel:
     learner: str
     """Where the class is. It is imported only when used."""
     parameters: Mapping[str, Any]
@@ -37,29 +37,29 @@ class Model:
                 raise ValueError(f"grid.{parameter}: {error.errors()[0]['msg']}, not {value!r}.") from None
 
 
-MODELS: dict[str, Model] = {
-    "main": Model("logistic:LogisticLearner", {"ridge": NonNegativeFloat}),
-    "pairwise": Model("logistic:LogisticLearner", {"ridge": NonNegativeFloat}, fixed={"pairwise": True}),
-    "cbps": Model(
+MODELS: dict[str, NamedModel] = {
+    "main": NamedModel("logistic:LogisticLearner", {"ridge": NonNegativeFloat}),
+    "pairwise": NamedModel("logistic:LogisticLearner", {"ridge": NonNegativeFloat}, fixed={"pairwise": True}),
+    "cbps": NamedModel(
         "cbps:CBPSLearner",
         {"identification": Literal["exact", "over"], "effect": Literal["average", "treated"]},
     ),
-    "mob": Model(
+    "mob": NamedModel(
         "mob:MOBLearner", {"depth": PositiveInt, "alpha": Fraction}, {"depth": range(2, 11)}, flexible=True
     ),
-    "crf": Model(
+    "crf": NamedModel(
         "crf:CRFLearner",
         {"mincriterion": Fraction, "trees": PositiveInt},
         {"mincriterion": (0.99, 0.95, 0.9)},
         flexible=True,
     ),
-    "gbm": Model(
+    "gbm": NamedModel(
         "gbm:GBMLearner",
         {"splits": PositiveInt, "trees": PositiveInt, "shrinkage": Fraction, "min_leaf": PositiveInt},
         {"splits": (1, 2, 3, 4, 5), "trees": (100, 250, 500, 1000, 2000)},
         flexible=True,
     ),
-    "mboost": Model(
+    "mboost": NamedModel(
         "mboost:MBoostLearner",
         {"steps": PositiveInt, "step_size": Fraction},
         {"steps": (50, 100, 250, 500)},

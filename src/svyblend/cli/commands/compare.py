@@ -20,7 +20,7 @@ from svyblend.cli.output import (
 from svyblend.cli.rendering.progress import showing_progress
 
 if TYPE_CHECKING:
-    from svyblend.flows.comparison import Comparison
+    from svyblend.flows.comparison import MethodComparison
 
 
 def compare(
@@ -71,7 +71,7 @@ def compare(
         raise typer.Exit(failures[0].exit_status)
 
 
-def _as_json(comparison: "Comparison") -> dict:
+def _as_json(comparison: "MethodComparison") -> dict:
     methods = [
         {
             "method": method,

@@ -17,10 +17,10 @@ from svyblend.core.tables import PROBABILITY
 from svyblend.errors import CheckError
 
 if TYPE_CHECKING:
-    from svyblend.flows.simulation import Outcome
+    from svyblend.flows.simulation import SimulationOutcome
 
 
-class Engine(StrEnum):
+class WorkerKinds(StrEnum):
     processes = "processes"
     threads = "threads"
     dask = "dask"
@@ -58,7 +58,9 @@ def simulate(
         ),
     ] = None,
     workers: WorkerCount = None,
-    on: Annotated[Engine | None, typer.Option(help="What the workers are. The default is processes.")] = None,
+    on: Annotated[
+        WorkerKinds | None, typer.Option(help="What the workers are. The default is processes.")
+    ] = None,
     scheduler: Scheduler = None,
     shared: Shared = False,
     as_json: AsJson = False,
@@ -99,7 +101,7 @@ def simulate(
 
 def _launch(
     design: str, folder: Path, overrides: dict[str, Any], pool: dict[str, Any], shared: bool
-) -> "Outcome":
+) -> "SimulationOutcome":
     from svyblend.flows.launch import launching
     from svyblend.tasks.failures import Interrupted, explain
     from svyblend.warehouse.store.disk import permissions
@@ -153,7 +155,7 @@ def _showing_progress() -> Iterator[Callable[[int, int, int], None]]:
         yield show
 
 
-def _print_summary(outcome: "Outcome") -> None:
+def _print_summary(outcome: "SimulationOutcome") -> None:
     from svyblend.report.formats import counted, fixed, percent
     from svyblend.report.simulation import by_scope, with_error
 

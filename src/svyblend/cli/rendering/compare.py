@@ -3,14 +3,14 @@
 from svyblend.analysis.comparison import ESTIMATE_KEY, PROBABILITY_ONLY
 from svyblend.cli.output import console, print_table, say
 from svyblend.cli.rendering.run import MAX_ESTIMATES, headline_rows, with_error
-from svyblend.flows.comparison import Comparison
+from svyblend.flows.comparison import MethodComparison
 from svyblend.report.estimates import level_label
 from svyblend.report.formats import count, fixed, percent
 
 LABEL_WIDTH, METHOD_WIDTH = 30, 16
 
 
-def print_comparison(comparison: Comparison) -> None:
+def print_comparison(comparison: MethodComparison) -> None:
     tables = comparison.tables
     summary = tables["design_effects"].to_dict("records")
     both = tables["estimates"].merge(tables["standard_errors"], on=ESTIMATE_KEY, suffixes=("", " se"))

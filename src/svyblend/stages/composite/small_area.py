@@ -29,7 +29,7 @@ MAX_CAPPED_TARGETS = 3000
 
 
 @dataclass(frozen=True)
-class Model:
+class KeyFit:
     """One key column's fit. `gaps` are the answers less their domain's EBLUP in `unit`s, and 0 if missing."""
 
     column: KeyColumn
@@ -87,7 +87,7 @@ class SmallAreaComposite(CompositeStage[SmallAreaSettings]):
         weights: Weights,
         margins: Sequence[Margin],
         domains: Domains,
-        models: Sequence[Model],
+        models: Sequence[KeyFit],
     ) -> Floats:
         """Rake all the rows to the margins within the cap and floor, holding the domains' estimates."""
         blocks = [Block(domains.of_row, len(domains), model.gaps) for model in models]
@@ -110,7 +110,7 @@ class SmallAreaComposite(CompositeStage[SmallAreaSettings]):
         return blend
 
 
-def _fit(column: KeyColumn, domains: Domains, weights: Weights) -> Model | None:
+def _fit(column: KeyColumn, domains: Domains, weights: Weights) -> KeyFit | None:
     """None if every answer is the same, which any weights reproduce."""
     separate = np.concatenate([weights.raked, weights.pseudo])
     rows = np.flatnonzero(~np.isnan(column.values) & (separate > 0))
@@ -127,10 +127,10 @@ def _fit(column: KeyColumn, domains: Domains, weights: Weights) -> Model | None:
     gaps[rows] = values - fit.eblups[domains.of_row[rows]]
     # Yes and no are two standard deviations apart when evenly split; a number gets the same yardstick.
     unit = 1.0 if column.level is not None else 2 * float(np.sqrt(separate @ gaps**2 / separate[rows].sum()))
-    return Model(column, direct, fit, unit, gaps / unit)
+    return KeyFit(column, direct, fit, unit, gaps / unit)
 
 
-def _estimates(models: Sequence[Model], domains: Domains, blend: Floats, count: int) -> pd.DataFrame:
+def _estimates(models: Sequence[KeyFit], domains: Domains, blend: Floats, count: int) -> pd.DataFrame:
     """One row for each key column and domain."""
     shape = (len(models), len(domains))
     sizes, means, variances, direct_variances = np.empty((4, *shape, 2))
@@ -163,14 +163,14 @@ def _estimates(models: Sequence[Model], domains: Domains, blend: Floats, count: 
     return pd.DataFrame(table)
 
 
-def _parameters(models: Sequence[Model], domains: Domains) -> pd.DataFrame:
+def _parameters(models: Sequence[KeyFit], domains: Domains) -> pd.DataFrame:
     terms = [*domains.terms, "bias", "variance_domain", "variance_bias"]
     fits = [model.fit for model in models]
     values = np.ravel([[*fit.coefficients, fit.bias, fit.variance_domain, fit.variance_bias] for fit in fits])
     return pd.DataFrame(_keys(models, len(terms)) | {"term": _text(terms * len(models)), "value": values})
 
 
-def _keys(models: Sequence[Model], rows_each: int) -> dict[str, object]:
+def _keys(models: Sequence[KeyFit], rows_each: int) -> dict[str, object]:
     return {
         "outcome": _text([model.column.outcome for model in models]).repeat(rows_each),
         "level": _text([model.column.level for model in models]).repeat(rows_each),
