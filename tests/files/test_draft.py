@@ -231,6 +231,16 @@ def test_a_file_of_everyone_drawn_gets_its_nonresponse_section(tmp_path):
     assert len(validated(tmp_path / "study.toml")["respondents"]) == 700
 
 
+@pytest.mark.parametrize("name", ["disposition", "status_1", None])
+def test_a_question_that_only_respondents_answered_is_no_disposition(tmp_path, name):
+    drawn = people(600, 1).assign(weight=50, marital_status=np.resize(["Married", "Single", None], 600))
+    drawn.loc[drawn["marital_status"].isna(), ["educ", "children", "age", "income", "smoker"]] = None
+    if name:
+        drawn[name] = np.resize([1, 1, 2], 600)
+    keys, _ = draft_of(tmp_path, {"p.csv": drawn})
+    assert keys.get("nonresponse", {}).get("disposition") == name
+
+
 def test_negative_codes_and_numbered_labels_in_the_style_of_the_election_studies(tmp_path):
     gaps = {
         -9: "-9. Refused",

@@ -50,7 +50,7 @@ def find_fieldwork(profiles: Sequence[Profile], design: set[str]) -> Fieldwork |
     """
     candidates = [each for each in profiles if each.says(DISPOSITION) and 1 < each.size <= MAX_DISPOSITIONS]
     filled = [_is_filled(each.file, each.place) for each in profiles] if candidates else []
-    for column in candidates:
+    for column in sorted(candidates, key=lambda each: not _is_plainly_named(each)):
         found = column.file.distinct(column.place)
         slots = found.codes + 1
         counts = np.bincount(slots, minlength=len(found.values) + 1)
@@ -70,6 +70,9 @@ def find_fieldwork(profiles: Sequence[Profile], design: set[str]) -> Fieldwork |
         answers = shares[questions].mean(axis=0)
         texts = ["", *map(cell_text, found.values.to_pylist())]
         answered = answers > answers.max() / 2
+        # A question, such as marital status, is empty for just those who gave no interview.
+        if answered[used > 0].all() and not _is_plainly_named(column):
+            continue
         keys, notes = _listed(column, dict(zip([texts[slot] for slot in used], answered, strict=True)))
         responded = np.isin(slots, used[answered])
         known = [
@@ -148,7 +151,8 @@ def suggested_rules(profiles: Sequence[Profile]) -> Iterator[tuple[str, dict[str
     for column in [each for each in profiles if each.says(r"attention|attn|(^|_)trap") and each.texts][:1]:
         found = column.file.distinct(column.place)
         usual = cell_text(found.values[int(found.counts().argmax())].as_py())
-        yield "attention", {"where": f"`{column.name}` != {usual!r}"}
+        name = column.name if column.name.isidentifier() else f"`{column.name}`"
+        yield "attention", {"where": f"{name} != {column.file.labels(column.place).get(usual, usual)!r}"}
     items = {each.name for each in profiles if 2 < each.size <= 11 and re.search(r"_\d+$", each.name)}
     for stem, count in Counter(name.rpartition("_")[0] for name in sorted(items)).most_common(1):
         if count >= MIN_GRID:
