@@ -62,8 +62,17 @@ def screening_sentences(study: Study, tables: Tables) -> Iterator[str]:
     if "screening" not in tables:
         return
     counts = PublicTables(study, tables).private["screening"]
-    for (source, name), lost in counts.groupby(["source", "rule"], sort=False)["excluded"].sum().items():
-        yield f"Screening excluded {counted(lost, f'{SAMPLES[source]} respondent')} {whom(study, tables, name)}."
+    for source, own in counts.groupby("source", sort=False):
+        lost = own.groupby("rule", sort=False)["excluded"].sum()
+        total, lost = counted(lost.sum(), f"{SAMPLES[source]} respondent"), lost[lost > 0]
+        if len(lost) > 1:
+            parts = (f"{number:,} {whom(study, tables, name)}" for name, number in lost.items())
+            yield f"Screening excluded {total}: {'; '.join(parts)}."
+        else:
+            yield (
+                " ".join([f"Screening excluded {total}", *(whom(study, tables, name) for name in lost.index)])
+                + "."
+            )
 
 
 def whom(study: Study, tables: Tables, name: str) -> str:

@@ -83,7 +83,9 @@ def _print_plan(plan: "Plan") -> None:
         counts = plan.tables["screening"].astype(object).fillna("")
         titles = [name.capitalize() for name in counts]
         print_table(titles, counts.itertuples(index=False), title="Screening", left=3)
-    if len(changes := plan.tables["preparation"]):
+    changes = plan.tables["preparation"]
+    # Reading codes by their labels changes no answer, and would take a row for every question.
+    if len(changes := changes[changes["action"] != "label"]):
         rows = changes.astype(object).fillna("").itertuples(index=False)
         print_table([name.capitalize() for name in changes], rows, title="Changes made to the data", left=4)
     print_table(

@@ -112,7 +112,7 @@ def print_changes(changes: Mapping[str, Any]) -> None:
     for title in ("settings", "versions"):
         say(f"\n{title.capitalize()}", "bold")
         for change in changes[title]:
-            before, after = (_setting(change[key]) for key in ("before", "after"))
+            before, after = (_setting(change["key"], change[key]) for key in ("before", "after"))
             say(f"{change['key']}: {before} -> {after}")
         if not changes[title]:
             say("The same.")
@@ -126,7 +126,9 @@ def print_changes(changes: Mapping[str, Any]) -> None:
     print_estimate_changes(changes["estimates"], shared_ids)
 
 
-def _setting(value: object) -> str:
+def _setting(key: str, value: Any) -> str:
+    if key == "tracker.history" and value:
+        return ", ".join(f"{wave['release']} ({wave['seal'][:8]})" for wave in value)
     return "unset" if value is None else json.dumps(value, ensure_ascii=False)
 
 

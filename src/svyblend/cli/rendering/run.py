@@ -65,7 +65,8 @@ def print_summary(run: Run) -> None:
             title="Each vendor, weighted on its own, against the probability sample",
             left=2,
         )
-    say("\n" + " ".join([*losses, *verdict.sentences]))
+    for paragraph in filter(None, (losses, verdict.sentences)):
+        say("\n" + " ".join(paragraph))
     say(f"\n{verdict.headline}.", "bold green" if verdict.status == "passed" else "bold yellow")
     for caution in verdict.cautions:
         say(f"  - {caution}", "yellow")

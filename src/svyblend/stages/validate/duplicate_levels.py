@@ -69,7 +69,7 @@ def refuse_split_answers(first: Answers, second: Answers, vouched: set[str], is_
     if all(suspects) and not vouched.issuperset(suspects[0] + suspects[1]):
         names = natural_levels([first, second])
         shown = [
-            f"{answers.source.sample.source}: {names[key]}"
+            f"{answers.source.sample.label or answers.source.sample.source}: {names[key]}"
             for answers, keys in zip((first, second), suspects, strict=True)
             for key in sorted(keys, key=natural_order)[:4]
         ]
