@@ -10,7 +10,7 @@ from svyblend.core.stage import ChunkedStage, Outputs, Stage, Tables
 from svyblend.errors import InputError, Problem, SvyblendError, raise_problems
 from svyblend.readers.ingest import with_file_names
 from svyblend.study.schema import Study
-from svyblend.tasks.steps import PUBLISH, forced_stages, question_for, stages_of
+from svyblend.tasks.steps import PUBLISH, forced_stages, publishing_problems, question_for, stages_of
 from svyblend.warehouse.runs.fingerprint import Reason
 from svyblend.warehouse.runs.history import Decision, History, Question
 from svyblend.warehouse.runs.inputs import describe_inputs
@@ -57,10 +57,7 @@ def preflight_problems(study: Study, validated: Tables) -> Iterator[Problem]:
             stage.preflight(validated)
         except SvyblendError as error:
             yield from error.problems
-    if study.tables is not None:
-        from svyblend.tabulation.book import table_problems
-
-        yield from table_problems(study, validated)
+    yield from publishing_problems(study, validated)
 
 
 def _forecasts(study: Study, history: History, force_from: str | None, tables: Outputs) -> Iterator[Forecast]:

@@ -5,8 +5,10 @@ from dataclasses import asdict
 
 from svyblend.core.stage import ChunkedStage, Outputs, Stage
 from svyblend.core.tables import ROW_KEY, definition
+from svyblend.errors import raise_problems
+from svyblend.stages.validate.stage import Validate
 from svyblend.tasks.job import Job
-from svyblend.tasks.steps import Ingest, question_for
+from svyblend.tasks.steps import Ingest, publishing_problems, question_for
 from svyblend.warehouse.runs.fingerprint import Reason
 from svyblend.warehouse.runs.history import Question
 from svyblend.warehouse.runs.inputs import drop_copies
@@ -40,6 +42,8 @@ def do_stage(job: Job, stage: Stage) -> None:
             job.inspection.enforce(thresholds=False)
             _do_chunks(job, stage, question, record, stage.chunks(made))
         job.inspection.enforce(thresholds=not job.trial)
+        if isinstance(stage, Validate) and not job.trial:
+            raise_problems(publishing_problems(job.study, job.tables))
     record.status = "computed" if record.reasons else "reused"
     job.save(record)
     if isinstance(stage, Ingest):

@@ -1,6 +1,6 @@
 """The stages of a run, from ingest on, and their fingerprints."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +58,15 @@ class Ingest(Stage[IngestSettings]):
 
 def stages_of(study: Study, locate: Callable[[], Mapping[str, Path]] = dict) -> list[Stage]:
     return [Ingest(study, locate), *build_recipe(study)]
+
+
+def publishing_problems(study: Study, validated: Tables) -> Sequence[Problem]:
+    """What would stop `publish`, known before any weighting."""
+    if study.tables is None:
+        return ()
+    from svyblend.tabulation.book import table_problems
+
+    return table_problems(study, validated)
 
 
 def forced_stages(study: Study, force_from: str | None) -> list[str]:

@@ -8,10 +8,11 @@ import numpy as np
 from svyblend.analysis.planning import MIN_CASES, Goal, Group, Planner
 from svyblend.core.samples import Samples
 from svyblend.core.stage import Outputs, Tables
-from svyblend.core.variables import variables
 from svyblend.errors import InputError, Problem, raise_problems, suggest
 from svyblend.history import tracked
-from svyblend.readers.cells import match_key, number_in
+from svyblend.readers.cells import match_key, name_key, number_in
+from svyblend.recipe import validate_settings
+from svyblend.stages.questionnaire import Questionnaire
 from svyblend.study.schema import Study
 
 MAX_WAVES, MAX_GROUPS = 120, 40
@@ -27,7 +28,7 @@ class Request(NamedTuple):
     waves: int = 1
     months_apart: float = 1.0
     groups: Sequence[str] = ()
-    """Each a covariate, for all its levels, or `COVARIATE=level`."""
+    """Each a column, for all its levels, or `COLUMN=level`."""
 
 
 def plan_cases(study: Study, tables: Tables, request: Request) -> tuple[Goal, Outputs]:
@@ -35,7 +36,7 @@ def plan_cases(study: Study, tables: Tables, request: Request) -> tuple[Goal, Ou
         message = "The run has one sample, so it shows nothing of what the other would buy."
         raise InputError(_problem(message, "Name a run with both samples."))
     problems = list(_bad_numbers(request))
-    costs, groups = _costs(tables, request, problems), _groups(tables, request, problems)
+    costs, groups = _costs(tables, request, problems), _groups(study, tables, request, problems)
     raise_problems(problems)
     margin = request.margin and request.margin / 100
     goal = Goal(
@@ -63,7 +64,10 @@ def planner_for(study: Study, tables: Tables, groupings: Sequence[str] = ()) -> 
         tables["replicate_scales"]["degrees_of_freedom"].iloc[0] if "replicate_scales" in tables else np.inf
     )
     if "gaps" not in tables or not set(groupings) <= set(tables["gaps"]["by"]):
-        tables = tracked(study, tables, list(dict.fromkeys(groupings)))
+        # Gaps are measured within covariates' levels.
+        covariates = {name: study.outcomes.get(name, "nominal") for name in groupings} | study.covariates
+        grouped = study.model_copy(update={"covariates": covariates})
+        tables = tracked(grouped, tables, list(dict.fromkeys(groupings)))
     return Planner(tables, study.tracker is not None, min(freedom, 1e6))
 
 
@@ -105,20 +109,23 @@ def _costs(tables: Tables, request: Request, problems: list[Problem]) -> dict[st
     return costs
 
 
-def _groups(tables: Tables, request: Request, problems: list[Problem]) -> list[Group]:
-    levelled = {each.name: each.levels for each in variables(tables, "covariate") if each.levels}
-    groups: list[Group] = []
+def _groups(study: Study, tables: Tables, request: Request, problems: list[Problem]) -> list[Group]:
+    questionnaire, groups = Questionnaire(tables, validate_settings(study)), list[Group]()
     for given in request.groups:
-        by, _, level = (given, "", "") if given in levelled else map(str.strip, given.partition("="))
-        if by not in levelled:
-            problems.append(_problem(f"{by!r} is no covariate with levels.", suggest(by, levelled)))
-        elif found := [
-            (by, each) for each in levelled[by] if not level or match_key(each) == match_key(level)
-        ]:
+        whole = name_key(given) in questionnaire.names
+        by, _, level = (given, "", "") if whole else map(str.strip, given.partition("="))
+        try:
+            by, levels = (question := questionnaire.question(by)).name, question.levels
+        except InputError as error:
+            problems += error.problems
+            continue
+        if not levels:
+            problems.append(_problem(f"{by!r} is a number.", "Make bands of it under [prepare]."))
+        elif found := [(by, each) for each in levels if not level or match_key(each) == match_key(level)]:
             groups += found
         else:
             problems.append(
-                _problem(f"{by!r} has no level {level!r}.", "Name the covariate alone for all its levels.")
+                _problem(f"{by!r} has no level {level!r}.", "Name the column alone for all its levels.")
             )
     if len(groups := list(dict.fromkeys(groups))) > MAX_GROUPS:
         problems.append(_problem(f"A plan can have {MAX_GROUPS} groups at most.", "Name single levels."))

@@ -145,7 +145,7 @@ def margins_section(study: Study, tables: Tables) -> Section | None:
         column("Target", "target", style="key"),
         *(
             column(title, name)
-            for title, name in [("Base", "base"), ("Raked", "raked"), ("Blend", "blended")]
+            for title, name in [("Before raking", "base"), ("Raked", "raked"), ("Blend", "blended")]
         ),
         column("Blend's error", "blended_error", lambda error: percent(error, 1)),
     ]

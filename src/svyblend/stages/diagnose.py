@@ -14,11 +14,14 @@ from svyblend.core.variables import SampleWeights, Variable, variables
 from svyblend.methods.arrays import Floats
 from svyblend.methods.balance import Balance
 from svyblend.methods.weighted import effective_size
+from svyblend.stages.nonresponse import NONRESPONSE
 from svyblend.stages.rake import margins_of
 from svyblend.stages.reference.stand_ins import beside_stand_ins
 
 WEIGHT_EDGES = np.r_[0, 2.0 ** np.arange(-5, 5.25, 0.5), np.inf]
 OVERLAP_BINS = 25
+Stages = list[tuple[str, str, Floats]]
+"""Each stage's name, sample and weights."""
 
 
 class Diagnose(Stage[Settings]):
@@ -27,15 +30,16 @@ class Diagnose(Stage[Settings]):
         *("weights", "blend", "coverage", "propensities", "margins", "targets"),
         *("covariates", "covariate_levels", "outcomes", "outcome_levels"),
         *("respondents", "reference_cells", "reference_levels", "reference_rows"),
-        *("reference_fit_coverage", "reference_fit_propensities", "vendor_reach"),
+        *("reference_fit_coverage", "reference_fit_propensities", "vendor_reach", NONRESPONSE.table_name),
     )
 
     def compute(self, tables: Tables) -> Outputs:
         weights = SampleWeights.of(tables)
+        stages = _stages(tables, weights)
         outputs = {
-            "design_effects": _design_effects(weights),
+            "design_effects": _design_effects(stages),
             "margin_fit": _margin_fit(tables, weights),
-            "weight_distribution": _weight_distribution(weights),
+            "weight_distribution": _weight_distribution(stages),
         }
         quality = list(_quality(tables, weights))
         # The opt-in sample is compared with the probability sample, or else with the reference.
@@ -63,11 +67,18 @@ class Diagnose(Stage[Settings]):
         return outputs | {"quality": pd.DataFrame(quality, columns=["measure", "subject", "value"])}
 
 
-def _stages(weights: SampleWeights) -> list[tuple[str, str, Floats]]:
+def _after_nonresponse(tables: Tables) -> Floats:
+    if NONRESPONSE.table_name not in tables:
+        return np.empty(0)
+    return tables[NONRESPONSE.table_name][NONRESPONSE.column_name].to_numpy(np.float64)
+
+
+def _stages(tables: Tables, weights: SampleWeights) -> Stages:
     """The delivered weights are called `blend` in every design."""
     count = len(weights.raked)
     stages = [
         ("base", PROBABILITY, weights.base),
+        ("nonresponse", PROBABILITY, _after_nonresponse(tables)),
         ("raked", PROBABILITY, weights.raked),
         ("pseudo", NONPROBABILITY, weights.pseudo),
         ("blend", PROBABILITY, weights.final[:count]),
@@ -81,7 +92,7 @@ def _design_effect(values: Floats) -> float:
     return len(values) / (effective_size(values) or len(values))
 
 
-def _design_effects(weights: SampleWeights) -> pd.DataFrame:
+def _design_effects(stages: Stages) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "stage": stage,
@@ -96,12 +107,12 @@ def _design_effects(weights: SampleWeights) -> pd.DataFrame:
             "design_effect": _design_effect(values),
             "effective_size": effective_size(values),
         }
-        for stage, source, values in _stages(weights)
+        for stage, source, values in stages
     )
 
 
-def _weight_distribution(weights: SampleWeights) -> pd.DataFrame:
-    stages, bins = _stages(weights), len(WEIGHT_EDGES) - 1
+def _weight_distribution(stages: Stages) -> pd.DataFrame:
+    bins = len(WEIGHT_EDGES) - 1
     # The nudge keeps equal weights in one bin, whichever way their mean was rounded.
     counts = [
         np.histogram(values / (values.mean() or 1) * (1 + 1e-9), WEIGHT_EDGES)[0] for _, _, values in stages
@@ -162,7 +173,8 @@ def _margin_fit(tables: Tables, weights: SampleWeights) -> pd.DataFrame:
 
     # An opt-in sample alone starts from equal weights, and is itself the sample that is raked.
     alone = np.full(len(weights.final), weights.final.mean()), weights.final
-    base, raked = (weights.base, weights.raked) if len(weights.raked) else alone
+    start = adjusted if len(adjusted := _after_nonresponse(tables)) else weights.base
+    base, raked = (start, weights.raked) if len(weights.raked) else alone
     fit = {"base": totals(base), "raked": totals(raked), "blended": totals(weights.final)}
     errors = {
         f"{name}_error": np.abs(fit[name] - targets) / np.where(targets > 0, targets, 1)

@@ -11,8 +11,12 @@ from svyblend.study.schema import Study
 
 
 def has_pseudo_weights(study: Study) -> bool:
-    """An opt-in sample gets them if it has a yardstick: the probability sample, or the reference's covariates."""
-    return bool(study.nonprobability and (study.probability or (study.reference and study.covariates)))
+    """An opt-in sample gets them if it has a yardstick: the probability sample, or the reference's covariates.
+
+    A tracker's wave with no probability sample is only raked, as it was when its bias was measured.
+    """
+    against_reference = study.reference and study.covariates and not study.tracker
+    return bool(study.nonprobability and (study.probability or against_reference))
 
 
 def require_design(study: Study) -> None:

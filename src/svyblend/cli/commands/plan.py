@@ -28,9 +28,7 @@ def plan(
     months_apart: Annotated[float, typer.Option(help="The time from one wave to the next.")] = 1.0,
     group: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="COVARIATE[=LEVEL]", help="Plan for this group too, or for each level. Repeat it."
-        ),
+        typer.Option(metavar="COLUMN[=LEVEL]", help="Plan for this group too, or for each level. Repeat it."),
     ] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Where to write the charts. The default is plan.html.")

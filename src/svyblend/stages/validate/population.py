@@ -45,20 +45,21 @@ def read_population(tables: Tables, variables: Variables, start: Floats) -> Popu
     found = Population([raking for margin in margins if (raking := join_margin(margin, variables))])
     if reference and len(reference.file):
         sound = [margin.total for margin in margins if margin.sound]
-        _add_reference(
-            found, reference, variables, sound[0] if sound else Decimal(settings.targets.population or size)
-        )
+        total = sound[0] if sound else Decimal(settings.targets.population or size)
+        # Only an opt-in sample alone is weighted to the reference's covariates, and a tracker's has its own targets.
+        alone = variables.samples[0].source != PROBABILITY and "raw_history" not in tables
+        _add_reference(found, reference, variables, total, alone)
     return found
 
 
-def _add_reference(found: Population, reference: Reference, variables: Variables, size: Decimal) -> None:
+def _add_reference(
+    found: Population, reference: Reference, variables: Variables, size: Decimal, alone: bool
+) -> None:
     settings, findings, before = variables.settings, variables.findings, len(variables.findings.problems)
     margins = {
         ":".join(names): [reference.column(name, "raking variable", levelled=True) for name in names]
         for names in _margin_names(variables, [raking.name for raking in found.rakings])
     }
-    # Only an opt-in sample alone is weighted to the reference's covariates.
-    alone = variables.samples[0].source != PROBABILITY
     covariates = [reference.column(name, "covariate") for name in settings.covariates if alone]
     used = [column for columns in margins.values() for column in columns] + covariates
     for column in used:

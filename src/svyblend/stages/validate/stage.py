@@ -25,6 +25,7 @@ from svyblend.stages.validate.questions import Questions
 from svyblend.stages.validate.replicate_weights import replicate_weights
 from svyblend.stages.validate.sample import Sample
 from svyblend.stages.validate.samples import open_sample
+from svyblend.stages.validate.undeclared import try_spare_rules
 from svyblend.stages.validate.variables import Column, Variables
 from svyblend.study.admission import AdmissionSettings
 from svyblend.study.data import NonprobabilityColumns, ProbabilityColumns
@@ -61,6 +62,7 @@ class Validate(Stage[AdmissionSettings]):
             "group": [_in_either(name, "group", variables) for name in dict.fromkeys(settings.groups)],
         }
         raise_problems(findings.distinct_problems())
+        try_spare_rules(variables)
         margins = [raking.name for raking in population.rakings]
         tracked = tables["raw_history_questions"]["question"] if "raw_history_questions" in tables else ()
         questions = Questions(variables, roles["covariate"], roles["outcome"], margins, start, set(tracked))

@@ -52,6 +52,16 @@ def inferred(
     return replace(column, kind="ordinal" if coding.is_ordered else "nominal", vocabulary=None)
 
 
+def try_spare_rules(variables: Variables) -> None:
+    """Rules for a column that no step of the weighting reads. Tables and later analyses may, so they must work."""
+    findings, used = variables.findings, variables.used()
+    for name in variables.settings.prepare:
+        if name not in used and variables.exists(name):
+            findings.read.add(name)
+            if not isinstance(read := inferred(variables, name), Column):
+                findings.problems |= dict.fromkeys(each for each in read if each.code != "too-large")
+
+
 @dataclass(frozen=True)
 class _InFile:
     file: Sample

@@ -111,9 +111,14 @@ class Variables:
         donors = self._imputer.donors(name)
         return replace(column, parts=[part[rows] for part, rows in zip(column.parts, donors, strict=True)])
 
+    def used(self) -> set[str]:
+        """The variables read so far, and the columns that they are made from."""
+        read = self.findings.read
+        return read | {self._column_name(name, sample) for name in read for sample in self.files}
+
     def refuse_unused_rules(self) -> None:
-        used = set(self.findings.read)
-        used |= {self._column_name(name, sample) for name in used for sample in self.files}
+        used = self.used()
+        known = sorted(used.union(*(file.names for file in self.files)))
         labels = [file.label for file in self.files if file.label is not None]
         for name, rule in self.settings.prepare.items():
             for label in rule.by_file.keys() - labels:
@@ -121,8 +126,8 @@ class Variables:
                 message = f"[prepare.{name}.by_file.{label}] names no file."
                 self.findings.problem("study-invalid", message, hint, "study")
             if name not in used:
-                message = f"[prepare.{name}] would be ignored, since the study uses no such variable."
-                self.findings.problem("study-invalid", message, suggest(name, sorted(used)), "study")
+                message = f"[prepare.{name}] would be ignored, since no file has such a column."
+                self.findings.problem("study-invalid", message, suggest(name, known), "study")
             elif rule.impute and name not in self._imputer.drawn:
                 message = f"prepare.{name}.impute would be ignored."
                 self.findings.problem(
