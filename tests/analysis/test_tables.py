@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 
 import svyblend
 from svyblend import InputError
-from svyblend.analysis.column_tests import _rejected
 from svyblend.cli.app import app
 from svyblend.flows.plan import plan_run
+from svyblend.methods.multiple_tests import rejected
 from svyblend.readers.worded_scales import worded_order
 from svyblend.study.schema import load_study
 
@@ -129,11 +129,11 @@ def test_letters_mark_real_differences_within_a_heading_only(survey):
 
 def test_holm_steps_down_and_stops_at_the_first_failure():
     chances = np.array([[0.04, 0.01, np.nan, 0.02], [0.03, 0.04, 0.001, np.nan]])
-    assert _rejected(chances, 0.05, "holm").tolist() == [
+    assert rejected(chances, 0.05, "holm").tolist() == [
         [True, True, False, True],
         [False, False, True, False],
     ]
-    assert _rejected(chances, 0.05, "bonferroni")[0].tolist() == [False, True, False, False]
+    assert rejected(chances, 0.05, "bonferroni")[0].tolist() == [False, True, False, False]
 
 
 @pytest.mark.parametrize(

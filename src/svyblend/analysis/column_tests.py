@@ -4,6 +4,7 @@ import numpy as np
 
 from svyblend.analysis.means import Means, quietly
 from svyblend.methods.arrays import Flags, Floats
+from svyblend.methods.multiple_tests import rejected
 
 
 @quietly
@@ -36,17 +37,7 @@ def higher_columns(means: Means, span: slice, testable: Flags, correction: str) 
     real = np.abs(gaps) > 1e-7 * np.maximum(np.abs(shares[:, first]), np.abs(shares[:, second]))
     chances = inference.on(freedom).p_values(np.where(real, gaps / pair_errors, 0))
     chances[~(testable[:, span][:, first] & testable[:, span][:, second])] = np.nan
-    differ = _rejected(chances, 1 - inference.confidence, correction)
+    differ = rejected(chances, 1 - inference.confidence, correction)
     higher = np.zeros((len(gaps), width, width), bool)
     higher[:, first, second], higher[:, second, first] = differ & (gaps > 0), differ & (gaps < 0)
     return higher
-
-
-def _rejected(chances: Floats, level: float, correction: str) -> Flags:
-    """Each line is a family of p-values, with NaN for no test. Holm (1979) steps down from Bonferroni's level."""
-    tests = np.count_nonzero(~np.isnan(chances), axis=1, keepdims=True)
-    if correction != "holm":
-        return chances * (tests if correction == "bonferroni" else 1) < level
-    order = np.argsort(chances, axis=1)
-    passes = np.take_along_axis(chances, order, axis=1) * (tests - np.arange(chances.shape[1])) < level
-    return np.take_along_axis(np.logical_and.accumulate(passes, axis=1), np.argsort(order, axis=1), axis=1)

@@ -14,6 +14,7 @@ from svyblend.core.stage import Tables
 from svyblend.core.variables import variables
 from svyblend.methods.arrays import Floats
 from svyblend.methods.inference import Inference
+from svyblend.methods.multiple_tests import rejected
 
 
 class WaveEstimates(NamedTuple):
@@ -118,7 +119,7 @@ def clear_changes(trend: pd.DataFrame, level: float = 0.05) -> pd.DataFrame:
     """The last wave's overall changes that pass Holm's test, the clearest first."""
     last = trend[trend["by"].isna() & (trend["wave"] == trend["wave"].max())]
     tested = without_mirrors(last).dropna(subset="change_p").sort_values("change_p", kind="stable")
-    return tested[(tested["change_p"] * np.arange(len(tested), 0, -1) < level).cummin().astype(bool)]
+    return tested[rejected(tested["change_p"], level)]
 
 
 def _keys(estimates: pd.DataFrame) -> list[tuple]:

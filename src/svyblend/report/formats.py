@@ -25,6 +25,10 @@ def percent(value: Any, digits: int = 1, sign: str = "") -> str:
     return ABSENT if absent(value) else fixed(100 * value, digits, sign) + "%"
 
 
+def p_value(value: Any) -> str:
+    return "<0.001" if not absent(value) and value < 0.001 else fixed(value, 3)
+
+
 def digits_for(value: Any, significant: int = 3) -> int:
     """The decimals that show this many significant figures."""
     if absent(value) or not math.isfinite(value) or value == 0:

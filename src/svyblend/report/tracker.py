@@ -44,16 +44,11 @@ def tracker_sentences(tables: Tables) -> list[str]:
         sentences.append(
             f"It has no probability sample, so its intervals allow for drift{age}, but not for a break."
         )
-    for row in breaks[
-        (breaks["wave"] == number) & breaks["question"].isna() & (breaks["kind"] == "detected")
-    ].to_dict("records"):
-        whose = "the opt-in sample" if absent(row["vendor"]) else quoted(row["vendor"])
+    new = breaks[(breaks["wave"] == number) & (breaks["kind"] == "detected")]
+    for vendor in new["vendor"][new["question"].isna()]:
+        whose = "the opt-in sample" if absent(vendor) else quoted(vendor)
         sentences.append(f"The bias of {whose} broke in this wave, and is being learned anew.")
-    if len(
-        jumped := breaks["question"][(breaks["wave"] == number) & (breaks["kind"] == "detected")]
-        .dropna()
-        .unique()
-    ):
+    if len(jumped := new["question"].dropna().unique()):
         sentences.append(
             f"The bias jumped in {series(map(quoted, jumped))}; look for a change of wording or coding."
         )

@@ -14,16 +14,12 @@ from svyblend.disclosure.public import withheld_note
 from svyblend.report import charts
 from svyblend.report.blocks import Block, Chart, Column, Section, Verdict, column, listing, text
 from svyblend.report.estimates import OUTCOME, in_units, level_label
-from svyblend.report.formats import ABSENT, absent, counted, fixed, quoted
+from svyblend.report.formats import ABSENT, absent, counted, fixed, p_value, quoted
 from svyblend.report.page import render_page
 from svyblend.report.tracker import breaks_listing, vendor_label
 from svyblend.study.schema import Study
 
 MAX_QUESTIONS, MAX_LINES, MAX_TICKS, MAX_ROWS = 40, 6, 12, 240
-
-
-def p_value(value: float) -> str:
-    return "<0.001" if value < 0.001 else fixed(value, 3)
 
 
 _WAVE = column("Wave", "wave")
@@ -94,7 +90,7 @@ def _questions(study: Study, trend: pd.DataFrame, waves: pd.DataFrame) -> Sectio
             columns = [text("By", "by"), text("Group", "group"), OUTCOME[1], *_CHANGE]
             blocks.append(listing(last, columns, most=MAX_ROWS, title="Groups in the last wave", folded=True))
     lead = (
-        f"Bands are {study.estimates.confidence:.0%} intervals, and a ring marks a change with p below 0.05, "
+        f"Bands are {100 * study.estimates.confidence:g}% intervals, and a ring marks a change with p below 0.05, "
         "unadjusted. A change's error allows for returning respondents and for what is learned across waves. "
     )
     if len(names) > MAX_QUESTIONS:

@@ -61,8 +61,8 @@ def trend(
 def _print_series(name: str, tables: "Tables") -> None:
     from svyblend.analysis.trend import without_mirrors
     from svyblend.report.estimates import in_units, level_label
-    from svyblend.report.formats import ABSENT, absent, counted
-    from svyblend.report.trend import change_sentences, p_value
+    from svyblend.report.formats import ABSENT, absent, counted, p_value
+    from svyblend.report.trend import change_sentences
 
     trend, waves = tables["trend"], tables["waves"]["wave"].tolist()[-MAX_WAVES:]
     overall, rows = without_mirrors(trend[trend["by"].isna() & trend["wave"].isin(waves)]), []

@@ -1,11 +1,12 @@
 """The changes in the estimates, as a person reads them."""
 
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
+from itertools import compress
 from typing import Any
 
 from svyblend.cli.output import print_table, say
-from svyblend.report.formats import counted, digits_for, fixed, series
+from svyblend.methods.multiple_tests import rejected
+from svyblend.report.formats import counted, digits_for, fixed, p_value, series
 
 MAX_CHANGES = 15
 
@@ -61,7 +62,7 @@ def _change_cells(row: Mapping[str, Any]) -> dict[str, str]:
         "After": number("after"),
         "Change": number("change", "+"),
         "SE": number("se_change"),
-        "p": "<0.001" if row["p_value"] is not None and row["p_value"] < 0.001 else fixed(row["p_value"], 3),
+        "p": p_value(row["p_value"]),
         "P only": number("probability_change", "+"),
     }
 
@@ -75,9 +76,9 @@ def _print_largest(rows: Sequence[Mapping[str, Any]], titles: list[str], title: 
 
 def _print_chance(overall: Sequence[Mapping[str, Any]]) -> None:
     """By Holm's method, since a tracker looks at many estimates at once."""
-    ranked = enumerate(sorted(overall, key=lambda row: row["p_value"]))
-    beyond = takewhile(lambda pair: pair[1]["p_value"] * (len(overall) - pair[0]) < 0.05, ranked)
-    names = series(_change_name(row) for _, row in beyond) or "none"
+    ranked = sorted(overall, key=lambda row: row["p_value"])
+    beyond = compress(ranked, rejected([row["p_value"] for row in ranked]))
+    names = series(map(_change_name, beyond)) or "none"
     say(f"\nBeyond chance at 5%, allowing for {counted(len(overall), 'overall estimate')}: {names}.", "bold")
 
 
