@@ -51,7 +51,7 @@ class Admission:
         try:
             return self.drawn.adjusted_weights()
         except InputError as error:
-            self._findings.problems |= dict.fromkeys(error.problems)
+            self._findings.add(error.problems)
             return None
 
     def tables(self) -> Outputs:
@@ -91,7 +91,7 @@ class Admission:
                             screen.settle_repeated_ids(sample)
                 screen.refuse_misspelt_answers()
             except InputError as error:
-                self._findings.problems |= dict.fromkeys(error.problems)
+                self._findings.add(error.problems)
         for sample, (codes, names), own in zip(samples, vendors, verdicts, strict=True):
             if own:
                 self._apply(sample, codes, names, own)

@@ -30,6 +30,9 @@ class Findings:
         shown = tuple(text[:80] for text in islice(examples, MAX_EXAMPLES))
         self.problems[Problem(code, message, hint, file, column, count and int(count), shown)] = None
 
+    def add(self, problems: Iterable[Problem]) -> None:
+        self.problems |= dict.fromkeys(problems)
+
     def change(self, source: str, variable: str, action: str, detail: str, rows: int) -> None:
         if rows:
             self.changes[source, variable, action, detail, int(rows)] = None

@@ -115,7 +115,7 @@ class Questions:
             read = inferred(self._variables, name, most_levels=MAX_LEVELS)
             if not isinstance(read, Column):
                 if named:
-                    self._variables.findings.problems |= dict.fromkeys(read)
+                    self._variables.findings.add(read)
                 if read[0].code == "too-large":
                     return (
                         "not a question",

@@ -129,7 +129,7 @@ class Reference:
         try:
             kept = Condition(where, place="study").holds(self.file.operand)
         except InputError as error:
-            self.findings.problems |= dict.fromkeys(error.problems)
+            self.findings.add(error.problems)
             return
         if kept.any():
             self.findings.change(REFERENCE, "where", "drop", where, (~kept).sum())
