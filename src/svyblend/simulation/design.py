@@ -118,7 +118,7 @@ def _merged(base: Any, own: Any) -> Any:
 
 
 def _with_defaults(setting: Mapping[str, Any], keys: Mapping[str, Any]) -> dict[str, Any]:
-    own = ({"series": {}} if keys.get("series") else {}) | dict(setting)
+    own = {"series": {}, **setting} if keys.get("series") else dict(setting)
     return own | {
         name: _merged(keys.get(name), own[name]) for name in ("probability", "series") if name in own
     }

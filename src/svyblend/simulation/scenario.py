@@ -8,6 +8,7 @@ import pandas as pd
 
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY, ROW_KEY
 from svyblend.errors import InputError, Problem, raise_problems
+from svyblend.methods.arrays import Floats, Ints
 from svyblend.readers.cells import key_of, name_key
 from svyblend.simulation.design import design_problem
 from svyblend.simulation.estimands import keys_of, true_values
@@ -74,15 +75,33 @@ class Scenario:
         self._ids: dict[int, Any] = {}
 
     def draw(self, trial: int) -> DrawnSamples:
-        def stream(*names: str) -> np.random.Generator:
-            return generator_for(self.design.simulation.seed, self.name, int(trial), *names)
+        rows, design = self.sampler.draw(self._stream(trial, "probability"))
+        return self._samples(trial, self.people, rows, design, self.vendors)
 
-        rows, columns = self.sampler.draw(stream("probability"))
-        probability = self._sample(rows, {f"sample_{name}": values for name, values in columns.items()})
-        drawn = [draw_successive(*vendor, stream("opt-in", name)) for name, vendor in self.vendors.items()]
-        vendors = pd.Categorical(list(self.vendors)).repeat([len(rows) for rows in drawn])
-        columns = {VENDOR: vendors} if self.design.settings[self.name].vendors else {}
-        opt_in, generator = self._sample(np.concatenate(drawn), columns), stream("careless")
+    def _stream(self, trial: int, *names: str) -> np.random.Generator:
+        return generator_for(self.design.simulation.seed, self.name, int(trial), *names)
+
+    def _samples(
+        self,
+        trial: int,
+        people: pd.DataFrame,
+        rows: Ints,
+        design: dict[str, np.ndarray],
+        vendors: dict[str, tuple[Floats, int]],
+    ) -> DrawnSamples:
+        """The probability sample of these rows, and a draw from each vendor's size measures."""
+        probability = self._sample(
+            people, rows, {f"sample_{name}": values for name, values in design.items()}
+        )
+        drawn = [
+            draw_successive(*each, self._stream(trial, "opt-in", name)) for name, each in vendors.items()
+        ]
+        names = pd.Categorical(list(vendors)).repeat([len(rows) for rows in drawn])
+        columns = {VENDOR: names} if self.design.settings[self.name].vendors else {}
+        opt_in, generator = (
+            self._sample(people, np.concatenate(drawn), columns),
+            self._stream(trial, "careless"),
+        )
         chances = np.concatenate(
             [each[rows] for each, rows in zip(self._careless.values(), drawn, strict=True)]
         )
@@ -90,7 +109,7 @@ class Scenario:
         for name in self._yes_no if careless.any() else ():
             codes = np.where(careless, generator.integers(0, 2, len(careless)), opt_in[name].array.codes)
             opt_in[name] = pd.Categorical.from_codes(codes, dtype=opt_in[name].dtype)
-        return DrawnSamples(probability, opt_in, int(stream("study").integers(2**31)))
+        return DrawnSamples(probability, opt_in, int(self._stream(trial, "study").integers(2**31)))
 
     def unasked(self, method: str, trial: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The outcomes that this method finds missing from the probability sample, and from the opt-in sample."""
@@ -109,12 +128,12 @@ class Scenario:
             }
         return study.model_copy(update=update)
 
-    def _sample(self, rows: np.ndarray, columns: dict[str, Any]) -> pd.DataFrame:
+    def _sample(self, people: pd.DataFrame, rows: np.ndarray, columns: dict[str, Any]) -> pd.DataFrame:
         if (size := len(rows)) not in self._ids:
             self._ids[size] = pd.array(
                 [f"{number:0{len(str(size))}}" for number in range(1, size + 1)], "str"
             )
-        variables = {name: column.array.take(rows) for name, column in self.people.items()}
+        variables = {name: column.array.take(rows) for name, column in people.items()}
         return pd.DataFrame({ID: self._ids[size], **columns, **variables}, copy=False)
 
     def _study(self, label: str, method: Method) -> Study:

@@ -1,9 +1,7 @@
 """A setting whose every trial is a series of waves, as a tracker fields them."""
 
-import copy
 from collections.abc import Iterator
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +13,7 @@ from svyblend.simulation.estimands import keys_of, true_values
 from svyblend.simulation.opt_in import opt_in_measures
 from svyblend.simulation.population import Population, generator_for
 from svyblend.simulation.scenario import ID, DrawnSamples, Scenario
-from svyblend.simulation.settings import MAX_WAVES, Design, Series
+from svyblend.simulation.settings import MAX_WAVES, Design, Event, Series
 
 CHANGES, SINGLED_OUT = "changes", "singled out"
 
@@ -47,28 +45,18 @@ class SeriesScenario(Scenario):
         self.truth = pd.concat(self._truths(), ignore_index=True)
 
     def waves(self, trial: int) -> Iterator[DrawnSamples]:
-        series, generator = (
-            self.series,
-            generator_for(self.design.simulation.seed, self.name, int(trial), "series"),
-        )
+        series, generator = self.series, self._stream(trial, "series")
         biases, rows = np.zeros(len(self.design.scored)), np.empty(0, int)
         for number, people in enumerate(self._people, 1):
             fresh, columns = self.sampler.draw(generator)
             rows = _rotated(rows, fresh, series.returning, generator)
-            wave = copy.copy(self)
-            wave.people, wave.sampler = people, SimpleNamespace(draw=lambda _: (rows, columns))  # type: ignore[assignment]  # noqa: B023
-            wave.vendors = self._swapped if number >= (series.swap or np.inf) else self.vendors
-            samples = Scenario.draw(wave, trial * MAX_WAVES + number)
+            vendors = self._swapped if number >= (series.swap or np.inf) else self.vendors
+            samples = self._samples(trial * MAX_WAVES + number, people, rows, columns, vendors)
             probability, opt_in = samples.probability, samples.nonprobability
             biases += generator.normal(0, series.drift, len(biases))
             for name, bias in zip(self.design.scored, biases, strict=True):
-                jump = (
-                    series.jump.size
-                    if series.jump and series.jump.outcome == name and number >= series.jump.wave
-                    else 0
-                )
-                if bias + jump:
-                    shift = (bias + jump) * np.nanstd(_numbers(people[name]))
+                if moved := bias + _size(series.jump, name, number):
+                    shift = moved * np.nanstd(_numbers(people[name]))
                     opt_in[name] = _shifted(opt_in[name], shift, generator.random(len(opt_in)))
             # The population is small, so those who come again by chance get new ids, as if they were others.
             probability[ID] = (
@@ -96,12 +84,7 @@ class SeriesScenario(Scenario):
             moved = {}
             for (name, kind), step, own in zip(self.design.scored.items(), walk, uniform, strict=True):
                 spread = 2 * np.nanstd(_numbers(self.people[name]))
-                rise = (
-                    series.rise.size
-                    if series.rise and series.rise.outcome == name and number >= series.rise.wave
-                    else 0
-                )
-                shift = step * spread ** (1 if kind == "numeric" else 2) + rise
+                shift = step * spread ** (1 if kind == "numeric" else 2) + _size(series.rise, name, number)
                 moved[name] = _shifted(self.people[name], shift, own)
             yield self.people.assign(**moved)
 
@@ -135,6 +118,10 @@ class SeriesScenario(Scenario):
                 scopes = np.where(truth["scope"] == SINGLED_OUT, f"{SINGLED_OUT} {CHANGES}", CHANGES)
                 yield truth.assign(scope=scopes, truth=truth["truth"] - before["truth"])[self.everyone]
             before = truth
+
+
+def _size(event: Event | None, outcome: str, wave: int) -> float:
+    return event.size if event and event.outcome == outcome and wave >= event.wave else 0.0
 
 
 def _numbers(column: pd.Series) -> Floats:
