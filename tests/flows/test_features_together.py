@@ -1,6 +1,7 @@
 """Features that are built apart and used together."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import waves
 from commands import Command, manifests, small_study
@@ -63,6 +64,32 @@ def test_the_weights_after_nonresponse_are_described(samples):
     totals = tables["design_effects"].set_index("stage")["total"]
     assert totals[["base", "nonresponse"]].tolist() == pytest.approx([4000, 6000])
     assert tables["margin_fit"].groupby("margin")["base"].sum().tolist() == pytest.approx([6000, 6000])
+
+
+def test_an_export_has_what_prepare_makes_but_no_identifier(samples, tmp_path):
+    panel = samples[0].assign(email=[f"p{row}@example.org" for row in range(300)])
+    prepare = SCORE_BANDS | {"q1": {"recode": {"Aye": "Yes"}}, "email": {"missing": "none"}}
+    with pytest.warns(UserWarning, match="identify people: email"):
+        weigh(panel, None, alone(prepare=prepare)).export(tmp_path / "out.csv")
+    exported = pd.read_csv(tmp_path / "out.csv")
+    assert ((exported["band"] == "High") == (exported["score"] >= 50)).all()
+    assert ((exported["q1"] == "Aye") == (exported["q1_original"] == "Yes")).all()
+    assert "example.org" not in (tmp_path / "out.csv").read_text()
+
+
+def test_the_methods_statement_takes_no_change_to_the_reference_for_one_to_respondents(samples, tmp_path):
+    reference = waves.people(np.random.default_rng(2), 2000).rename(columns={"age": "AGE_BAND"})
+    keys = {"weight": "w", "where": "score > 40", "rename": {"AGE_BAND": "age"}}
+    result = weigh(
+        samples[0],
+        None,
+        alone(rake={"margins": ["age", "q1"]}, reference=keys, prepare={"q1": {"impute": True}}),
+        reference=reference,
+    )
+    result.report(tmp_path / "report.html")
+    statement = (tmp_path / "report.html").read_text().rpartition("Methods statement")[2]
+    assert "were imputed" in statement
+    assert not any(words in statement for words in ("left out", "rename", "kept their share"))
 
 
 def test_a_slip_in_the_tables_refuses_a_run_before_any_weighting(server, tmp_path):

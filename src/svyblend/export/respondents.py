@@ -1,6 +1,6 @@
 """Every respondent's answers and weights, as the columns of one file."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,9 +13,13 @@ from svyblend.core.samples import Samples
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.core.variables import Variable, variables
+from svyblend.disclosure.identifiers import identifying
+from svyblend.errors import InputError
 from svyblend.export.fields import Field, numbered
 from svyblend.export.stacking import stacked_columns
 from svyblend.readers.cells import cell_text, key_of, match_key, name_key, number_in
+from svyblend.recipe import validate_settings
+from svyblend.stages.questionnaire import Questionnaire
 from svyblend.stages.validate.coding import Labels
 from svyblend.stages.validate.samples import validated_sample
 from svyblend.study.schema import Study
@@ -109,7 +113,9 @@ def _answers(study: Study, tables: Tables, everyone: Everyone, taken: set[str]) 
         for source, section in study.samples.items()
     ]
     originals = stacked_columns(samples)
-    prepared = {name: _widened(variable, everyone) for name, variable in _prepared(tables).items()}
+    prepared = _prepared(tables)
+    prepared |= {variable.name: variable for variable in _only_prepared(study, tables, prepared)}
+    prepared = {name: _widened(variable, everyone) for name, variable in prepared.items()}
     spellings = {name_key(name): name for name in prepared}
     fields = []
     for original in originals:
@@ -142,6 +148,21 @@ def _prepared(tables: Tables) -> dict[str, Variable]:
         if each.column.count() != found[name].column.count()
     }
     return found | imputed
+
+
+def _only_prepared(study: Study, tables: Tables, declared: Container[str]) -> Iterator[Variable]:
+    """The other variables under `[prepare]`, such as bands for raking, as tables and analyses see them."""
+    questionnaire = Questionnaire(tables, validate_settings(study))
+    for name in (name for name in study.prepare if name not in declared):
+        try:
+            question = questionnaire.question(name)
+        except InputError:
+            continue  # The files' own columns say what there is to say.
+        levels, values = tuple(question.levels), question.values
+        column = pd.Categorical.from_codes(values, levels) if levels else values
+        # As codes with labels, an identifier would no longer be known for one.
+        if not identifying(name, "", column, False):
+            yield Variable(name, "nominal" if levels else "numeric", levels, True, True, pd.Series(column))
 
 
 def _widened(variable: Variable, everyone: Everyone) -> Variable:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from svyblend.core.stage import Tables
+from svyblend.core.tables import REFERENCE
 from svyblend.report.areas import area_sentences
 from svyblend.report.blocks import Paragraph, Section
 from svyblend.report.designs import (
@@ -134,7 +135,13 @@ def _processing(study: Study, tables: Tables) -> Iterator[str]:
     yield from _stated({"Before weighting": study.disclosure.data_quality})
     yield from screening_sentences(study, tables)
     if "preparation" in tables:
-        for action, rows in tables["preparation"].groupby("action", sort=False, observed=True):
+        changes = tables["preparation"]
+        # How the files were read, and what was done to the reference, is no treatment of the respondents.
+        is_reading = changes["action"].isin(["rename", "number"]) | (
+            (changes["action"] == "drop") & ~changes["detail"].str.endswith("base weight")
+        )
+        changes = changes[~is_reading & (changes["source"] != REFERENCE)]
+        for action, rows in changes.groupby("action", sort=False, observed=True):
             sentence = CHANGES.get(action, f"The change “{action}” was made to {{}}.")
             yield sentence.format(series(rows["variable"].dropna().unique()))
 
@@ -157,10 +164,10 @@ def _weighting(study: Study, tables: Tables) -> Iterator[str]:
         yield from sentences
     yield from reference_sentences(study, tables)
     yield from trimming_sentences(tables)
-    if is_blend(study):
-        yield from _blending(study, tables)
     if "tracked_vendors" in tables:
         yield tracker_method(tables)
+    if is_blend(study):
+        yield from _blending(study, tables)
     method = f"the method {study.study.method} and " * has_pseudo_weights(study)
     yield f"The software was svyblend, with {method}the seed {study.study.seed}."
 
