@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from svyblend.analysis.estimates import as_table, estimate_rows
+from svyblend.analysis.estimates import estimate_rows
 from svyblend.analysis.means import Means
 from svyblend.analysis.trend import WaveEstimates, trend_table
 from svyblend.core.settings import as_list
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY, REFERENCE
+from svyblend.core.tables.frames import table_of_parts
 from svyblend.core.tables.rules import require_invariants
 from svyblend.errors import InputError, Problem, ThresholdWarning, with_examples
 from svyblend.history import history_of
@@ -124,7 +125,7 @@ def _chosen(result: Result, names: list[str], by: Names | None, where: str | Non
         return WaveEstimates.stored(result.tables, result.estimates[:0])
     means = Means(result._engine, *result._questionnaire.selection(names, by, where))
     rows = estimate_rows(means, result.study.estimates.least_effective_size)
-    return WaveEstimates.of(as_table("estimates", rows), means)
+    return WaveEstimates.of(table_of_parts("estimates", rows), means)
 
 
 def _waves(study: Study, history: Sequence[Result] | None) -> list[tuple[Study, Tables]]:

@@ -57,10 +57,9 @@ def build_recipe(study: Study) -> list[Stage]:
     if study.variance.replicates:
         stages.append(Replicates(study.variance, repeated, replicate_seed))
     if study.screen and study.outcomes:
+        again = build_recipe(_unscreened(study))
         stages.append(
-            Unscreened(
-                [each for each in build_recipe(_unscreened(study)) if each.name != EstimateAreas.name], seed
-            )
+            Unscreened([each for each in again if not isinstance(each, Diagnose | EstimateAreas)], seed)
         )
     stages += [Diagnose(Settings(), seed), Estimate(study.estimates, seed)]
     return stages + ([EstimateAreas.of(study, study.areas.by, study.areas.outcomes)] if study.areas else [])

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from svyblend.analysis.engine import BOTH, Engine
-from svyblend.analysis.estimates import as_table, estimate_rows
+from svyblend.analysis.estimates import estimate_rows
 from svyblend.analysis.functions import Replicated, replicated
 from svyblend.analysis.means import Means
 from svyblend.analysis.relations import correlations, ratios
 from svyblend.core.exclusions import Everyone
 from svyblend.core.replicate_tables import joined_replicates
 from svyblend.core.stage import Tables
+from svyblend.core.tables.frames import table_of_parts
 from svyblend.errors import InputError, Problem, ThresholdWarning, with_examples
 from svyblend.export.own_data import own_data
 from svyblend.methods.arrays import Ints
@@ -98,7 +99,7 @@ class Result:
             ['income', 'internet', 'internet']
         """
         means = Means(self._engine, *self._questionnaire.selection(questions, by, where))
-        return as_table("estimates", estimate_rows(means, self.study.estimates.least_effective_size))
+        return table_of_parts("estimates", estimate_rows(means, self.study.estimates.least_effective_size))
 
     @with_examples
     def crosstab(self, question: str, by: Names = (), where: str | None = None, **layout: Any) -> "Crosstab":

@@ -6,7 +6,7 @@ import pandas as pd
 
 from svyblend.analysis.trend import trend_table
 from svyblend.core.stage import Outputs
-from svyblend.core.tables import definition
+from svyblend.core.tables.frames import table_of_rows
 from svyblend.errors import InputError, Problem, suggest
 from svyblend.history import wave_date
 from svyblend.study.schema import Study, load_study
@@ -56,7 +56,7 @@ def series_tables(folder: Path, study_name: str) -> tuple[Study, Outputs]:
     trend = trend_table([*map(wave_estimates, aggregates)], studies[-1].estimates.confidence)
     tracked = {number: tables for number, tables in enumerate(aggregates, 1) if "vendor_bias" in tables}
     bias = {number: _without_ranges(tables["vendor_bias"]) for number, tables in tracked.items()} or {
-        0: _empty("vendor_bias")
+        0: table_of_rows("vendor_bias", [])
     }
     return studies[-1], {
         "waves": waves,
@@ -78,10 +78,6 @@ def _breaks(waves: list[Outputs]) -> pd.DataFrame:
     for tables in waves[::-1]:
         kept.append(tables["bias_breaks"][~tables["bias_breaks"]["vendor"].fillna("").isin(seen)])
         seen |= {"", *tables["tracked_vendors"]["vendor"].dropna()}
-    return pd.concat(kept or [_empty("bias_breaks")]).sort_values("wave", kind="stable", ignore_index=True)
-
-
-def _empty(name: str) -> pd.DataFrame:
-    table = definition(name)
-    assert table is not None
-    return pd.DataFrame(columns=list(table.columns))
+    return pd.concat(kept or [table_of_rows("bias_breaks", [])]).sort_values(
+        "wave", kind="stable", ignore_index=True
+    )

@@ -9,11 +9,12 @@ from scipy.special import ndtri
 
 from svyblend.analysis.bias import BIAS_INPUTS
 from svyblend.analysis.engine import ENGINE_INPUTS, Engine
-from svyblend.analysis.estimates import Columns, as_table
+from svyblend.analysis.estimates import Columns
 from svyblend.analysis.means import Means
 from svyblend.analysis.questions import Banner, Question
 from svyblend.core.stage import Outputs, Tables
-from svyblend.core.variables import SampleWeights, Variable, level_codes, measures, variables
+from svyblend.core.tables.frames import measures, table_of_parts
+from svyblend.core.variables import SampleWeights, Variable, level_codes, variables
 from svyblend.errors import InputError, Problem
 from svyblend.methods.areas.estimates import Benchmark, estimate_areas
 from svyblend.methods.areas.layout import Factor, Layout, crossing
@@ -69,7 +70,8 @@ class Areas:
         names = ("area_estimates", "area_components", "area_quality")
         summary = measures(outcomes=len(found), cross_validated=sum(bool(quality) for *_, quality in found))
         return {"area_summary": summary} | {
-            name: as_table(name, *(each[k] for each in found if each[k])) for k, name in enumerate(names)
+            name: table_of_parts(name, *(each[k] for each in found if each[k]))
+            for k, name in enumerate(names)
         }
 
     def _estimate(self, question: Question) -> tuple[Columns, Columns, Columns]:

@@ -1,33 +1,14 @@
 """Shares, means, totals and differences as the rows of the tables that bear those names."""
 
-from collections.abc import Mapping
-
 import numpy as np
-import pandas as pd
 
 from svyblend.analysis.engine import WEIGHTINGS
 from svyblend.analysis.means import Means, quietly
-from svyblend.core.tables import definition
 from svyblend.methods.arrays import Ints
 
 Columns = dict[str, np.ndarray]
 MAX_PAIRED_GROUPS = 60
 """With more groups than this, each is compared with the first alone."""
-_TYPES = {"integer": np.int64, "flag": bool, "number": float}
-
-
-def as_table(name: str, *parts: Mapping[str, np.ndarray]) -> pd.DataFrame:
-    """The parts in turn, with the table's columns and types even when there are none."""
-    table = definition(name)
-    assert table is not None
-    columns = {}
-    for key, column in table.columns.items():
-        values = np.concatenate([part[key] for part in parts]) if parts else np.empty(0)
-        is_text = column.kind == "text"
-        columns[key] = (
-            pd.array(values.astype(object), "str") if is_text else values.astype(_TYPES[column.kind])
-        )
-    return pd.DataFrame(columns, copy=False)
 
 
 def estimate_rows(means: Means, least_size: float) -> Columns:

@@ -105,10 +105,6 @@ def uniform_by_id(tables: Mapping[str, pd.DataFrame], rows: slice, seed: int) ->
     return (hashes >> np.uint64(11)) / 2.0**53
 
 
-def measures(**values: float) -> pd.DataFrame:
-    return pd.DataFrame({"measure": list(values), "value": np.array(list(values.values()), np.float64)})
-
-
 @dataclass(frozen=True)
 class SampleWeights:
     """The table `weights`, each column cut to the rows that have it."""

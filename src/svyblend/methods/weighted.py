@@ -11,9 +11,14 @@ def per_copy(weights: Floats, factors: Floats) -> Floats:
 
 
 def effective_size(weights: Floats, factors: Floats | None = None) -> float:
-    """Kish's effective size."""
+    """Kish's effective size, (Σw)² / Σw²."""
     squares = weights @ (weights if factors is None else per_copy(weights, factors))
     return float(weights.sum() ** 2 / squares) if squares > 0 else 0.0
+
+
+def design_effect(weights: Floats) -> float:
+    """Kish's n Σw² / (Σw)², or 1 if all the weights are 0."""
+    return len(weights) / (effective_size(weights) or len(weights))
 
 
 def quantiles_of_copies(ordered: Floats, copies: Floats, shares: Floats) -> Floats:

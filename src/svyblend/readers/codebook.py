@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from svyblend.core.variables import measures
+from svyblend.core.tables.frames import measures
 from svyblend.readers.cells import match_key, number_in
 from svyblend.readers.numbers import Notation
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import pandas as pd
 from markupsafe import Markup
 
+from svyblend.core.tables.frames import measure_values
 from svyblend.report.formats import heading, percent, plain
 
 MAX_ROWS = 60
@@ -124,9 +125,9 @@ def listing(
     return Listing(columns, rows, note=" ".join(filter(None, notes)), **options)
 
 
-def measures(frame: pd.DataFrame, title: str = "") -> Facts:
+def measure_facts(frame: pd.DataFrame, title: str = "") -> Facts:
     """A table of measure and value."""
-    pairs = zip(frame["measure"], frame["value"], strict=True)
+    pairs = measure_values(frame).items()
     return Facts({heading(name): _measure(name, value) for name, value in pairs}, title)
 
 

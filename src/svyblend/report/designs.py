@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
+from svyblend.core.tables.frames import measure_values
 from svyblend.report.formats import count, counted, fixed, series
 from svyblend.study.schema import Study
 
@@ -33,10 +34,6 @@ def yardstick(study: Study) -> str:
     return "probability sample" if study.probability else "reference"
 
 
-def values(tables: Tables, name: str) -> dict[str, float]:
-    return dict(zip(tables[name]["measure"], tables[name]["value"], strict=True))
-
-
 def one_sample_sentences(tables: Tables, source: str) -> Iterator[str]:
     final = tables["design_effects"].iloc[-1]
     yield (
@@ -50,7 +47,7 @@ def one_sample_sentences(tables: Tables, source: str) -> Iterator[str]:
 def reference_sentences(study: Study, tables: Tables) -> Iterator[str]:
     if not (study.reference and "reference_summary" in tables):
         return
-    summary = values(tables, "reference_summary")
+    summary = measure_values(tables["reference_summary"])
     rows = counted(int(summary["rows"]), "row")
     kept = f", those with {study.reference.where}" if study.reference.where else ""
     if summary["sampled"]:
@@ -65,7 +62,9 @@ def reference_sentences(study: Study, tables: Tables) -> Iterator[str]:
 
 def trimming_sentences(tables: Tables) -> Iterator[str]:
     for source, name in SAMPLE_NAMES.items():
-        if f"trimming_{source}" in tables and "cap" in (found := values(tables, f"trimming_{source}")):
+        if f"trimming_{source}" in tables and "cap" in (
+            found := measure_values(tables[f"trimming_{source}"])
+        ):
             yield (
                 f"The {name} sample's own weights were trimmed at {fixed(found['cap'])} times their mean, keeping "
                 f"their totals on the margins, which took their design effect from "

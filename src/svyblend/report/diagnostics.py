@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY, definition
 from svyblend.report import charts
-from svyblend.report.blocks import Block, Chart, Section, column, listing, measures, text
+from svyblend.report.blocks import Block, Chart, Section, column, listing, measure_facts, text
 from svyblend.report.designs import is_blend, yardstick
 from svyblend.report.formats import absent, count, fixed, heading, percent, setting
 from svyblend.study.schema import Study
@@ -167,7 +167,7 @@ def coverage_section(study: Study, tables: Tables) -> Section | None:
     lead = f"A row of the {yardstick(study)} is uncovered when no opt-in respondent is near; shares are of the weight."
     if "matches" in tables:
         lead += " An unmatched one is nobody's donor, which alone is no sign of poor coverage."
-    return Section(title, lead, [measures(tables["pseudo_weight_summary"])])
+    return Section(title, lead, [measure_facts(tables["pseudo_weight_summary"])])
 
 
 def ranking_section(study: Study, tables: Tables) -> Section | None:

@@ -20,7 +20,7 @@ from svyblend.report.blocks import (
     Section,
     column,
     listing,
-    measures,
+    measure_facts,
     text,
 )
 from svyblend.report.designs import is_blend
@@ -181,7 +181,7 @@ def gains_section(study: Study, tables: Tables) -> Section | None:
         )
         blocks.append(listing(gains, columns + precision, note=note) if measured else listing(gains, columns))
     if "blend" in tables:
-        blocks.append(measures(tables["blend"], "The blend"))
+        blocks.append(measure_facts(tables["blend"], "The blend"))
     if "outcome_shares" in tables and "vendors" not in tables and len(shares := tables["outcome_shares"]):
         title = "Evidence of bias that set each opt-in share"
         clearest = shares.sort_values("z", key=abs, ascending=False, kind="stable")

@@ -7,6 +7,7 @@ import numpy as np
 from svyblend.analysis.bias import LEFT_OUT
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY
+from svyblend.core.tables.frames import measure_values
 from svyblend.report.blocks import Block, Column, Paragraph, Section, column, listing, text
 from svyblend.report.estimates import OUTCOME, in_units
 from svyblend.report.formats import counted, fixed, percent, series
@@ -25,7 +26,7 @@ def protection_section(study: Study, tables: Tables) -> Section | None:
 
 def assumption_sentences(tables: Tables) -> Iterator[str]:
     """For the methods statement: the opt-in share, the outcome targets, and the checks on the assumptions."""
-    blend = dict(tables["blend"].itertuples(index=False))
+    blend = measure_values(tables["blend"])
     yield f"Opt-in respondents carry {percent(blend['opt_in_share'], 0)} of the final weight."
     if "outcome_shares" in tables and "protection" in tables and "tracked_vendors" not in tables:
         gaps = tables["outcome_shares"]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from svyblend.core.stage import Tables
+from svyblend.core.tables.frames import measure_values
 from svyblend.report.formats import count, counted, percent, quoted, series
 
 NO_GAIN = 0.03
@@ -18,7 +19,7 @@ MAX_NAMED = 4
 def purchase(tables: Tables) -> dict[str, float]:
     """The table `purchase`. Runs in format 1 have only the declared outcomes' gains to go by."""
     if "purchase" in tables:
-        return dict(tables["purchase"].itertuples(index=False))
+        return measure_values(tables["purchase"])
     gains = tables["gains"].dropna(subset="gain") if "gains" in tables else pd.DataFrame()
     if gains.empty:
         return {}
@@ -64,7 +65,7 @@ def _group_sentences(tables: Tables) -> Iterator[str]:
 
 
 def _bias_sentences(tables: Tables, questions: str) -> Iterator[str]:
-    share = percent(dict(tables["blend"].itertuples(index=False))["opt_in_share"], 0)
+    share = percent(measure_values(tables["blend"])["opt_in_share"], 0)
     if "protection" not in tables:
         gains = tables["gains"]
         if len(apart := gains.loc[gains["gap"].abs() > CLEAR_GAP * gains["gap_se"], "outcome"].unique()):

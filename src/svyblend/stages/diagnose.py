@@ -10,10 +10,11 @@ from svyblend.core.samples import Samples
 from svyblend.core.settings import Settings
 from svyblend.core.stage import Outputs, Stage, Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY, REFERENCE
+from svyblend.core.tables.frames import measure_values, table_of_rows
 from svyblend.core.variables import SampleWeights, Variable, variables
 from svyblend.methods.arrays import Floats
 from svyblend.methods.balance import Balance
-from svyblend.methods.weighted import effective_size
+from svyblend.methods.weighted import design_effect, effective_size
 from svyblend.stages.nonresponse import NONRESPONSE
 from svyblend.stages.rake import margins_of
 from svyblend.stages.reference.stand_ins import beside_stand_ins
@@ -64,7 +65,7 @@ class Diagnose(Stage[Settings]):
             )
         if f"{prefix}propensities" in tables:
             outputs["overlap"] = _overlap(tables[f"{prefix}propensities"]["propensity"].to_numpy(), weights)
-        return outputs | {"quality": pd.DataFrame(quality, columns=["measure", "subject", "value"])}
+        return outputs | {"quality": table_of_rows("quality", quality)}
 
 
 def _after_nonresponse(tables: Tables) -> Floats:
@@ -88,10 +89,6 @@ def _stages(tables: Tables, weights: SampleWeights) -> Stages:
     return [stage for stage in stages if len(stage[2])]
 
 
-def _design_effect(values: Floats) -> float:
-    return len(values) / (effective_size(values) or len(values))
-
-
 def _design_effects(stages: Stages) -> pd.DataFrame:
     return pd.DataFrame(
         {
@@ -104,7 +101,7 @@ def _design_effects(stages: Stages) -> pd.DataFrame:
             "mean": values.mean(),
             "maximum": values.max(),
             "cv": values.std() / (values.mean() or 1),
-            "design_effect": _design_effect(values),
+            "design_effect": design_effect(values),
             "effective_size": effective_size(values),
         }
         for stage, source, values in stages
@@ -180,10 +177,7 @@ def _margin_fit(tables: Tables, weights: SampleWeights) -> pd.DataFrame:
         f"{name}_error": np.abs(fit[name] - targets) / np.where(targets > 0, targets, 1)
         for name in ("raked", "blended")
     }
-    blend = tables.get("blend")
-    required = (
-        blend is None or blend["value"].to_numpy()[blend["measure"].to_numpy() == "meets_margins"].any()
-    )
+    required = "blend" not in tables or bool(measure_values(tables["blend"])["meets_margins"])
     keys = {name: tables["targets"][name].array for name in ("margin", "level")}
     return pd.DataFrame(
         {**keys, "target": targets, **fit, **errors, "required": np.full(len(targets), required)}
@@ -193,8 +187,8 @@ def _margin_fit(tables: Tables, weights: SampleWeights) -> pd.DataFrame:
 def _quality(tables: Tables, weights: SampleWeights) -> Iterator[tuple[str, str, float]]:
     samples, covariates = Samples.of(tables), variables(tables, "covariate")
     for sample in samples:
-        designed = _design_effect(weights.base) if sample.role == PROBABILITY else 1
-        yield "design_effect", sample.role, _design_effect(weights.final[sample.rows]) / designed
+        designed = design_effect(weights.base) if sample.role == PROBABILITY else 1
+        yield "design_effect", sample.role, design_effect(weights.final[sample.rows]) / designed
     subject = "blend" if samples.blended else next(iter(samples)).role
     yield "extreme_weight", subject, weights.final.max() / weights.final.sum()
     missing = np.array([variable.column.isna().to_numpy() for variable in covariates])

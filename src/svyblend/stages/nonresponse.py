@@ -1,6 +1,6 @@
 """Adjust the probability sample's base weights for unknown eligibility, and then for nonresponse."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from svyblend.core.dispositions import DISPOSITIONS, INELIGIBLE, NONRESPONDENTS,
 from svyblend.core.ledger import Weights
 from svyblend.core.stage import Outputs, Tables, Weigher, WeightingStage
 from svyblend.core.tables import PROBABILITY
+from svyblend.core.tables.frames import table_of_rows
 from svyblend.core.variables import keyed, level_codes
 from svyblend.errors import raise_problems
 from svyblend.methods.arrays import Floats
@@ -107,25 +108,14 @@ def _describe(tables: Tables, adjuster: Adjuster, eligible: Floats, adjusted: Fl
         "response_rates": pd.DataFrame(
             {"rate": list(plain), "unweighted": list(plain.values()), "weighted": list(weighted.values())}
         ),
-        "response_classes": _table(classes, "step class cases kept rate factor"),
-        "response_model": _table(terms, "step term value"),
-        "response_balance": _table(
-            list(_balance(adjuster, eligible, adjusted)), "variable level n eligible respondents adjusted"
-        ),
-        "response_quality": pd.DataFrame(
-            {
-                "measure": ["nonresponse_factor"],
-                "subject": PROBABILITY,
-                "value": factors.max() / np.median(factors),
-            }
+        "response_classes": table_of_rows("response_classes", classes),
+        "response_model": table_of_rows("response_model", terms),
+        "response_balance": table_of_rows("response_balance", list(_balance(adjuster, eligible, adjusted))),
+        "response_quality": table_of_rows(
+            "response_quality", [("nonresponse_factor", PROBABILITY, factors.max() / np.median(factors))]
         ),
     }
     return {name: table for name, table in outputs.items() if len(table)}
-
-
-def _table(rows: Sequence[tuple], columns: str) -> pd.DataFrame:
-    table = pd.DataFrame(rows, columns=columns.split())
-    return table.astype({"level": "str"}) if "level" in table else table
 
 
 def _balance(adjuster: Adjuster, eligible: Floats, adjusted: Floats) -> Iterator[tuple]:

@@ -8,6 +8,7 @@ import pandas as pd
 from svyblend.core.samples import Samples
 from svyblend.core.settings import Settings
 from svyblend.core.stage import Outputs, Stage, Tables
+from svyblend.core.tables.frames import table_of_rows
 from svyblend.core.variables import (
     Variable,
     covariate_matrix,
@@ -89,18 +90,9 @@ class OutcomeModels(Stage[Settings]):
                     rows.append(
                         (outcome.name, level, column, answered, np.nanstd(values), fit.trees, fit.r_squared)
                     )
-        types = {
-            "outcome": "str",
-            "level": "str",
-            "column": "str",
-            "rows": int,
-            "sd": float,
-            "trees": int,
-            "r_squared": float,
-        }
         return {
             "predictions": keyed(tables, slice(None), **predictions),
-            "outcome_models": pd.DataFrame(rows, columns=list(types)).astype(types),
+            "outcome_models": table_of_rows("outcome_models", rows),
         }
 
 

@@ -8,6 +8,7 @@ from svyblend.core.adjustments import RAKE, RAKE_OPT_IN
 from svyblend.core.ledger import Weights
 from svyblend.core.samples import Sample, Samples
 from svyblend.core.stage import Outputs, Tables, Weigher, WeightingStage
+from svyblend.core.tables.frames import measure_values
 from svyblend.core.variables import level_codes
 from svyblend.methods.raking import Margin, Raker, Rules
 from svyblend.methods.vanishing import refuse_vanished
@@ -66,9 +67,7 @@ class RakeOptIn(Rake):
 
     def weigher(self, tables: Tables) -> Weigher:
         raker = self._raker(tables, Samples.of(tables).opt_in)
-        population = (
-            raker.population or tables["reference_summary"].set_index("measure")["value"]["population"]
-        )
+        population = raker.population or measure_values(tables["reference_summary"])["population"]
 
         def weigh(weights: Weights, notes: Outputs | None) -> Weights:
             start = weights.pseudo * (population / weights.pseudo.sum())

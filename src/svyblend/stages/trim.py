@@ -7,12 +7,12 @@ from svyblend.core.ledger import Weights
 from svyblend.core.samples import Samples
 from svyblend.core.stage import Outputs, Tables, Weigher, WeightingStage
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
-from svyblend.core.variables import measures
+from svyblend.core.tables.frames import measure_values, measures
 from svyblend.errors import InputError, Problem
 from svyblend.methods.arrays import Floats
 from svyblend.methods.calibration import NotConverged
 from svyblend.methods.raking import Raker, Rules
-from svyblend.methods.weighted import effective_size
+from svyblend.methods.weighted import design_effect
 from svyblend.stages.rake import margins_of
 from svyblend.study.stages import TrimmingSettings
 
@@ -38,16 +38,16 @@ class Trim(WeightingStage[TrimmingSettings]):
         ones, trimmed, limit = np.ones(len(start)), start, self.settings.design_effect
         # Below `low` the margins cannot be met, or the limit is already; at `high` it is not yet.
         low, high, cap = 1.0, start.max() / start.mean(), np.inf
-        least = _design_effect(start)
-        while _design_effect(start) > limit and high - low > CAP_PRECISION * high:
+        least = design_effect(start)
+        while design_effect(start) > limit and high - low > CAP_PRECISION * high:
             middle = (low + high) / 2
             try:
                 found = _keeping_totals(self._raker(tables, middle), start, ones)
             except NotConverged:
                 low = middle
                 continue
-            least = min(least, _design_effect(found))
-            if _design_effect(found) > limit:
+            least = min(least, design_effect(found))
+            if design_effect(found) > limit:
                 high = middle
             else:
                 low, cap, trimmed = middle, middle, found
@@ -56,15 +56,15 @@ class Trim(WeightingStage[TrimmingSettings]):
             hint = "Raise [trim] design_effect, merge small levels, or drop a margin."
             raise InputError(Problem("trim-out-of-reach", message, hint, self.source))
         summary = measures(
-            design_effect_before=_design_effect(start),
-            design_effect=_design_effect(trimmed),
+            design_effect_before=design_effect(start),
+            design_effect=design_effect(trimmed),
             **({"cap": cap} if np.isfinite(cap) else {}),
             rows_trimmed=(trimmed >= cap * trimmed.mean() * (1 - 1e-9)).sum(),
         )
         return {self._summary: summary}
 
     def weigher(self, tables: Tables) -> Weigher:
-        cap = tables[self._summary].set_index("measure")["value"].get("cap")
+        cap = measure_values(tables[self._summary]).get("cap")
         raker, rows = self._raker(tables, cap), Samples.of(tables)[self.source].rows
 
         def weigh(weights: Weights, notes: Outputs | None) -> Weights:
@@ -87,7 +87,3 @@ def _keeping_totals(raker: Raker, start: Floats, factors: Floats) -> Floats:
     parts = [np.bincount(each.codes + 1, start, len(each.totals) + 1)[1:] for each in raker.margins]
     totals = [part * (start.sum() / part.sum()) for part in parts if part.any()]
     return raker.aiming_at(np.concatenate(totals) if totals else None)(start, factors)
-
-
-def _design_effect(weights: Floats) -> float:
-    return len(weights) / effective_size(weights)

@@ -7,6 +7,7 @@ from svyblend.core.adjustments import BALANCE
 from svyblend.core.samples import Samples
 from svyblend.core.stage import Outputs, Tables, Weigher
 from svyblend.core.tables.families.questions import REMAINDER
+from svyblend.core.tables.frames import measure_values
 from svyblend.core.variables import variables
 from svyblend.methods.answers import Item
 from svyblend.methods.calibration import NotConverged
@@ -84,7 +85,7 @@ class AdaptiveComposite(CompositeStage[AdaptiveSettings]):
 
 
 def protection(tables: Tables) -> pd.DataFrame:
-    roles, plan = tables["column_roles"], dict(tables["blend_plan"].itertuples(index=False))
+    roles, plan = tables["column_roles"], measure_values(tables["blend_plan"])
     bias = plan.get("opt_in_only_bias", np.nan)
     # Nothing measures how far an oversample's answers are from those of the people that it missed.
     measured = "opt_in_only_bias" in plan and tables["coverage"]["represented"].all()

@@ -8,7 +8,7 @@ import pandas as pd
 
 from svyblend.core.ledger import Weights
 from svyblend.core.stage import Outputs, Tables
-from svyblend.core.variables import measures
+from svyblend.core.tables.frames import measures
 from svyblend.errors import Problem
 from svyblend.methods.arrays import Floats
 from svyblend.methods.calibration import NotConverged

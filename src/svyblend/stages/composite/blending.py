@@ -9,6 +9,7 @@ from svyblend.core.ledger import Weights
 from svyblend.core.samples import Samples
 from svyblend.core.stage import Outputs, Tables
 from svyblend.core.tables.families.questions import REMAINDER
+from svyblend.core.tables.frames import measure_values
 from svyblend.core.variables import Variable, variables
 from svyblend.methods.answers import Answers, Item
 from svyblend.methods.arrays import Floats
@@ -31,7 +32,7 @@ class Balancing:
     def __init__(self, tables: Tables, comparison: Comparison, weights: Weights) -> None:
         rows, plan = (
             tables["blend_rows"][comparison.count :],
-            dict(tables["blend_plan"].itertuples(index=False)),
+            measure_values(tables["blend_plan"]),
         )
         self._comparison, self._bias_tilt = comparison, None
         self._tilts = (rows["tilt"] * rows["vendor_share"] / rows["opt_in_share"]).to_numpy()
@@ -61,7 +62,7 @@ class Blending:
         self._comparison = comparison = Comparison(tables)
         self._raker = Raker(margins_of(tables), Rules(), comparison.samples.size)
         self._draw_rows = max(comparison.vendors.values(), key=len)
-        rows, plan = tables["blend_rows"], dict(tables["blend_plan"].itertuples(index=False))
+        rows, plan = tables["blend_rows"], measure_values(tables["blend_plan"])
         self._totals, self._shares = rows["opt_in_share"].to_numpy(), rows["vendor_share"].to_numpy()
         self._tilts, self._swing = rows["tilt"].to_numpy()[comparison.count :], plan["swing"]
         self._shifts, self._slopes = np.zeros((2, len(comparison.vendors), len(comparison.answers.names)))

@@ -7,7 +7,8 @@ import pandas as pd
 
 from svyblend.core.ledger import Weights
 from svyblend.core.stage import Outputs, Tables
-from svyblend.core.variables import keyed, measures
+from svyblend.core.tables.frames import measures
+from svyblend.core.variables import keyed
 from svyblend.methods.answers import Item
 from svyblend.methods.arrays import Floats
 from svyblend.methods.bias_posterior import joint_shares

@@ -2,12 +2,13 @@
 
 from svyblend.analysis.bias import BIAS_INPUTS
 from svyblend.analysis.engine import ENGINE_INPUTS, Engine
-from svyblend.analysis.estimates import Columns, as_table, difference_rows, estimate_rows, total_rows
+from svyblend.analysis.estimates import Columns, difference_rows, estimate_rows, total_rows
 from svyblend.analysis.means import Means
 from svyblend.analysis.quantiles import Quantiles
 from svyblend.analysis.questions import Banner, Question
 from svyblend.core.stage import Outputs, Stage, Tables
-from svyblend.core.variables import measures, variables
+from svyblend.core.tables.frames import measures, table_of_parts
+from svyblend.core.variables import variables
 from svyblend.stages.estimate.cross_checks import cross_checks
 from svyblend.stages.estimate.gains import SampleComparison
 from svyblend.stages.outcome_models import modelled
@@ -43,7 +44,9 @@ class Estimate(Stage[EstimateSettings]):
         if engine.samples.blended and "outcome_models" in tables and (columns := modelled(tables)):
             found["cross_checks"] = [cross_checks(engine, columns)]
         summary = measures(confidence=self.settings.confidence, quantiles=len(self.settings.quantiles))
-        return {name: as_table(name, *parts) for name, parts in found.items()} | {"estimate_summary": summary}
+        return {name: table_of_parts(name, *parts) for name, parts in found.items()} | {
+            "estimate_summary": summary
+        }
 
     def _estimates(self, engine: Engine, outcomes: list[Question]) -> dict[str, list[Columns]]:
         banner = Banner([None, *map(Question.of, variables(engine.tables, "group"))], engine.samples.size)

@@ -3,7 +3,8 @@
 from svyblend.core.adjustments import PSEUDO
 from svyblend.core.ledger import Weights
 from svyblend.core.stage import Outputs, S, Tables, WeightingStage
-from svyblend.core.variables import keyed, measures
+from svyblend.core.tables.frames import measures
+from svyblend.core.variables import keyed
 from svyblend.methods.arrays import Flags
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from svyblend.core.ledger import Weights
 from svyblend.core.samples import Samples
 from svyblend.core.stage import Outputs, Tables, Weigher
-from svyblend.core.variables import measures
+from svyblend.core.tables.frames import measures
 from svyblend.methods.arrays import Floats
 from svyblend.methods.raking import Raker, Rules
 from svyblend.methods.steering import PartLimits, Steering

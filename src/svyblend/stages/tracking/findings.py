@@ -1,17 +1,15 @@
 """What a wave has learned of each vendor, as tables for people to read."""
 
 import numpy as np
-import pandas as pd
 
 from svyblend.core.stage import Outputs
-from svyblend.core.tables import definition
+from svyblend.core.tables.frames import table_of_rows
 from svyblend.methods.tracking.correction import Correction
 from svyblend.stages.tracking.cells import TrackedCells
 from svyblend.stages.tracking.measuring import Wave
 from svyblend.stages.tracking.series import Series
 
 _ALL: list[str | None] = [None]
-_TYPES = {"text": "str", "integer": np.int64, "number": float}
 
 
 def findings(cells: TrackedCells, wave: Wave, series: Series, correction: Correction) -> Outputs:
@@ -55,17 +53,6 @@ def findings(cells: TrackedCells, wave: Wave, series: Series, correction: Correc
         ]
     breaks.sort(key=lambda row: row[0])
     return {
-        name: _table(name, rows)
+        name: table_of_rows(name, rows)
         for name, rows in (("vendor_bias", answers), ("tracked_vendors", vendors), ("bias_breaks", breaks))
     }
-
-
-def _table(name: str, rows: list) -> pd.DataFrame:
-    table = definition(name)
-    assert table is not None
-    columns = zip(
-        table.columns.items(), zip(*rows, strict=True) if rows else [()] * len(table.columns), strict=True
-    )
-    return pd.DataFrame(
-        {key: pd.Series(values, dtype=_TYPES[column.kind]) for (key, column), values in columns}
-    )

@@ -10,11 +10,12 @@ import pyarrow as pa
 from svyblend.core.dispositions import DISPOSITIONS, INELIGIBLE, RESPONDENTS, TITLES
 from svyblend.core.stage import Outputs
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY, ROW_KEY
+from svyblend.core.tables.frames import table_of_rows, text
 from svyblend.errors import InputError
 from svyblend.methods.arrays import Flags, Floats, Ints
 from svyblend.stages.validate.design import vendor_column
 from svyblend.stages.validate.drawn import Drawn
-from svyblend.stages.validate.frames import categorical, text
+from svyblend.stages.validate.frames import categorical
 from svyblend.stages.validate.sample import Sample
 from svyblend.stages.validate.screen_columns import ScreenColumns
 from svyblend.stages.validate.screening import Flagged, Screen
@@ -64,9 +65,8 @@ class Admission:
                 table.sort_values(list(ROW_KEY), ignore_index=True) if self._counts else table
             )
         if self._counts:
-            columns = ["source", "vendor", "rule", "screened", "flagged", "excluded"]
-            outputs["screening"] = pd.DataFrame(self._counts, columns=columns).astype({"vendor": "str"})
-            outputs["screening_quality"] = pd.DataFrame(self._shares, columns=["measure", "subject", "value"])
+            outputs["screening"] = table_of_rows("screening", self._counts)
+            outputs["screening_quality"] = table_of_rows("screening_quality", self._shares)
         return outputs
 
     def _screen(self, samples: Sequence[Sample], settings: AdmissionSettings, seed: int) -> None:

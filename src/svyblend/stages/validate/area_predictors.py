@@ -7,12 +7,12 @@ import pandas as pd
 
 from svyblend.core.stage import Tables
 from svyblend.core.tables import AREA_PREDICTORS
+from svyblend.core.tables.frames import table_of_rows
 from svyblend.methods.arrays import Floats, Ints
 from svyblend.readers.cells import NO_NUMBER, key_of, match_key
 from svyblend.readers.numbers import parse_numbers
 from svyblend.stages.validate.coding import Source
 from svyblend.stages.validate.findings import Findings
-from svyblend.stages.validate.frames import frame_of
 from svyblend.stages.validate.numeric import read_numbers
 from svyblend.stages.validate.reference import ReferenceFile
 from svyblend.stages.validate.stray_codes import refuse_stray_codes
@@ -39,7 +39,7 @@ def predictor_table(tables: Tables, areas: Column, decimal: str | None, findings
             rows = [
                 (*names, *pair) for *names, values in found for pair in zip(areas.levels, values, strict=True)
             ]
-    return frame_of(rows, {"predictor": str, "category": str, "area": str, "value": float})
+    return table_of_rows("area_predictors", rows)
 
 
 def _row_of_each_area(file: ReferenceFile, key: int, areas: Column) -> Ints | None:

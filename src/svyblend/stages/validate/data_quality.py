@@ -8,9 +8,9 @@ import pandas as pd
 
 from svyblend.core.stage import Outputs
 from svyblend.core.tables import PROBABILITY
+from svyblend.core.tables.frames import table_of_rows
 from svyblend.methods.arrays import Floats, Ints
 from svyblend.stages.validate.copies import Copies
-from svyblend.stages.validate.frames import frame_of
 
 MAX_OUTLYING_SHARE = 0.02
 MIN_SMALL_RATIO = 20
@@ -46,7 +46,7 @@ def data_quality(copies: Copies, respondents: Mapping[str, Any]) -> Outputs:
             outputs["outlying_weights"] = pd.DataFrame(
                 {"source": source[rows], "id": ids[rows], "base_weight": weights[rows]}
             )
-    return outputs | {"data_quality": frame_of(measures, {"measure": str, "subject": str, "value": float})}
+    return outputs | {"data_quality": table_of_rows("data_quality", measures)}
 
 
 def _beyond_a_gap(values: Floats, strata: Ints, from_median: float = 1) -> tuple[float, Ints]:

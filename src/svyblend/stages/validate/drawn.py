@@ -8,11 +8,12 @@ import pandas as pd
 from svyblend.core.dispositions import DISPOSITIONS, NONRESPONDENTS, UNKNOWN
 from svyblend.core.stage import Outputs
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
+from svyblend.core.tables.frames import text
 from svyblend.methods.arrays import Flags, Floats, Ints
 from svyblend.stages.nonresponse import Adjuster
 from svyblend.stages.validate.design import base_weights, design_column
 from svyblend.stages.validate.dispositions import read_dispositions
-from svyblend.stages.validate.frames import categorical, text, typed
+from svyblend.stages.validate.frames import categorical, typed
 from svyblend.stages.validate.replicate_weights import replicate_weights
 from svyblend.stages.validate.sample import Sample
 from svyblend.stages.validate.variables import Variables

@@ -1,4 +1,4 @@
-"""Validated columns as frames of fixed types, built without pandas' inference, which is slow on small tables."""
+"""Validated columns as pandas holds them, and the table of their levels."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
+from svyblend.core.tables.frames import TEXT_TYPE, table_of_rows
 from svyblend.methods.arrays import Ints
 from svyblend.stages.validate.variables import Column
-
-_TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 
 
 def typed(column: Column, values: np.ndarray) -> Any:
@@ -25,24 +23,7 @@ def level_frame(columns: Sequence[Column], parts: Mapping[str, int]) -> pd.DataF
     for column in columns:
         asked = [source in parts and column.asked(parts[source]) for source in (PROBABILITY, NONPROBABILITY)]
         rows += [(column.name, column.kind, level, *asked) for level in column.levels or [None]]
-    return frame_of(
-        rows, {"variable": str, "kind": str, "level": str, "in_probability": bool, "in_nonprobability": bool}
-    )
-
-
-def frame_of(rows: Sequence[tuple], kinds: Mapping[str, type]) -> pd.DataFrame:
-    columns = {name: [row[place] for row in rows] for place, name in enumerate(kinds)}
-    arrays: dict[str, Any] = {
-        name: text(pa.array(values, pa.large_string()))
-        if kinds[name] is str
-        else np.array(values, kinds[name])
-        for name, values in columns.items()
-    }
-    return pd.DataFrame(arrays, copy=False)
-
-
-def text(values: pa.Array) -> Any:
-    return pd.arrays.ArrowStringArray(values, dtype=_TEXT)
+    return table_of_rows("covariate_levels", rows)  # Every role's levels have these columns.
 
 
 def categorical(codes: Ints, levels: tuple[str, ...]) -> pd.Categorical:
@@ -51,4 +32,4 @@ def categorical(codes: Ints, levels: tuple[str, ...]) -> pd.Categorical:
 
 @lru_cache(maxsize=1024)
 def _dtype(levels: tuple[str, ...]) -> pd.CategoricalDtype:
-    return pd.CategoricalDtype(pd.Index(levels, dtype=_TEXT))
+    return pd.CategoricalDtype(pd.Index(levels, dtype=TEXT_TYPE))

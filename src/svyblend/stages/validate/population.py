@@ -9,7 +9,7 @@ import pandas as pd
 
 from svyblend.core.stage import Outputs, Tables
 from svyblend.core.tables import PROBABILITY, REFERENCE
-from svyblend.core.variables import measures
+from svyblend.core.tables.frames import measures
 from svyblend.methods.arrays import Floats
 from svyblend.methods.weighted import effective_size
 from svyblend.readers.cells import name_key

@@ -10,13 +10,13 @@ import pandas as pd
 
 from svyblend.core.tables import PROBABILITY, ROW_KEY
 from svyblend.core.tables.families.questions import REMAINDER
+from svyblend.core.tables.frames import table_of_rows
 from svyblend.errors import suggest
 from svyblend.methods.arrays import Flags, Floats
 from svyblend.methods.reach import reach
 from svyblend.readers.cells import matches_any, name_key, natural_order
 from svyblend.stages.validate import non_questions
 from svyblend.stages.validate.design import is_design_column
-from svyblend.stages.validate.frames import frame_of
 from svyblend.stages.validate.routing import Routing, recodes
 from svyblend.stages.validate.undeclared import inferred
 from svyblend.stages.validate.variables import Column, Variables
@@ -59,10 +59,8 @@ class Questions:
     def tables(self) -> dict[str, pd.DataFrame]:
         roles = [(name, *role) for name, role in self.roles.items()]
         return {
-            "column_roles": frame_of(roles, dict.fromkeys(("variable", "role", "reason"), str)),
-            "skipped_groups": frame_of(
-                self._skipped, dict.fromkeys(("variable", "source", "by", "group"), str)
-            ),
+            "column_roles": table_of_rows("column_roles", roles),
+            "skipped_groups": table_of_rows("skipped_groups", self._skipped),
         }
 
     def _names(self) -> list[str]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from svyblend.core.stage import Outputs, Stage, Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
-from svyblend.core.variables import measures
+from svyblend.core.tables.frames import measures, table_of_rows, text
 from svyblend.errors import raise_problems
 from svyblend.methods.arrays import Floats, Ints
 from svyblend.readers.cells import name_key
@@ -19,7 +19,7 @@ from svyblend.stages.validate.copies import find_copies
 from svyblend.stages.validate.data_quality import data_quality
 from svyblend.stages.validate.design import base_weights, design_column, vendor_column
 from svyblend.stages.validate.findings import Findings
-from svyblend.stages.validate.frames import categorical, frame_of, level_frame, text, typed
+from svyblend.stages.validate.frames import categorical, level_frame, typed
 from svyblend.stages.validate.population import read_population
 from svyblend.stages.validate.questions import Questions
 from svyblend.stages.validate.replicate_weights import replicate_weights
@@ -97,14 +97,11 @@ class Validate(Stage[AdmissionSettings]):
             for raking in population.rakings
             for pair in zip(raking.levels, raking.totals, strict=True)
         ]
-        outputs["targets"] = frame_of(targets, {"margin": str, "level": str, "total": float, "domain": bool})
+        outputs["targets"] = table_of_rows("targets", targets)
         if replicates:
             own = {name: key[: len(samples[0])] for name, key in keys.items()}
             outputs["supplied_replicates"] = pd.DataFrame(own | replicates, copy=False)
-        outputs["preparation"] = frame_of(
-            sorted(findings.changes),
-            {"source": str, "variable": str, "action": str, "detail": str, "rows": int},
-        )
+        outputs["preparation"] = table_of_rows("preparation", sorted(findings.changes))
         outputs["input_summary"] = measures(
             changes=len(findings.changes),
             replicate_weights=len(admission.drawn.replicates if admission.drawn else replicates),
