@@ -10,6 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY, definition
+from svyblend.disclosure.public import holds_records
 from svyblend.report import charts
 from svyblend.report.blocks import Block, Chart, Section, column, listing, measure_facts, text
 from svyblend.report.designs import is_blend, yardstick
@@ -219,6 +220,6 @@ def own_tables_section(study: Study, tables: Tables) -> Section | None:
     blocks = [
         listing(frame, title=heading(name), folded=True)
         for name, frame in frames.items()
-        if len(frame) and not any(str(key) == "id" or str(key).endswith("_id") for key in frame.columns)
+        if len(frame) and not holds_records(name, frame)
     ]
     return Section("More from this method", "", blocks) if blocks else None

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 
 from svyblend.analysis.conditions import Condition
 from svyblend.core.stage import Tables
-from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.disclosure.public import PublicTables
+from svyblend.report.designs import SAMPLE_NAMES
 from svyblend.report.formats import counted, percent, series
 from svyblend.study.nonresponse import ResponseAdjustment
 from svyblend.study.schema import Study
 
-SAMPLES = {PROBABILITY: "probability", NONPROBABILITY: "opt-in"}
 _CONSTANT = re.compile(r"""\b\d[\d.]*|['"\u2018“][^'"’”]*['"’”]""")
 
 
@@ -64,7 +63,7 @@ def screening_sentences(study: Study, tables: Tables) -> Iterator[str]:
     counts = PublicTables(study, tables).private["screening"]
     for source, own in counts.groupby("source", sort=False):
         lost = own.groupby("rule", sort=False)["excluded"].sum()
-        total, lost = counted(lost.sum(), f"{SAMPLES[source]} respondent"), lost[lost > 0]
+        total, lost = counted(lost.sum(), f"{SAMPLE_NAMES[source]} respondent"), lost[lost > 0]
         if len(lost) > 1:
             parts = (f"{number:,} {whom(study, tables, name)}" for name, number in lost.items())
             yield f"Screening excluded {total}: {'; '.join(parts)}."

@@ -10,8 +10,9 @@ from svyblend.core.stage import Tables
 from svyblend.disclosure.public import PublicTables
 from svyblend.disclosure.suppression import withheld_counts
 from svyblend.report.blocks import Block, Column, Paragraph, Section, column, listing, text
+from svyblend.report.designs import SAMPLE_NAMES
 from svyblend.report.estimates import OUTCOME, Row, in_units
-from svyblend.report.exclusion_sentences import SAMPLES, whom
+from svyblend.report.exclusion_sentences import whom
 from svyblend.report.formats import count, fixed, percent, plain, quoted
 from svyblend.study.schema import Study
 
@@ -102,7 +103,7 @@ def screening_section(study: Study, tables: Tables) -> Section | None:
         Column(
             "Sample",
             lambda row: (
-                plain(row["vendor"]) if pd.notna(row["vendor"]) else SAMPLES[row["source"]].capitalize()
+                plain(row["vendor"]) if pd.notna(row["vendor"]) else SAMPLE_NAMES[row["source"]].capitalize()
             ),
             "text",
         ),

@@ -68,13 +68,13 @@ def check(
 
 
 def _print_plan(plan: "Plan") -> None:
+    from svyblend.report.designs import SAMPLE_NAMES
     from svyblend.report.exclusion_sentences import response_rate_sentences
 
     sizes = plan.tables["respondents"]["source"].value_counts()
     say("No problems found.", "bold green")
-    names = {"probability": "probability", "nonprobability": "opt-in"}
     say(
-        " and ".join(f"{sizes[role]:,} {name}" for role, name in names.items() if sizes[role])
+        " and ".join(f"{sizes[role]:,} {name}" for role, name in SAMPLE_NAMES.items() if sizes[role])
         + " respondents."
     )
     for sentence in response_rate_sentences(plan.tables):

@@ -49,14 +49,14 @@ class Findings:
             del self.problems[problem]
 
     @contextmanager
-    def set_aside(self) -> Iterator[None]:
-        """Whatever is found meanwhile is forgotten."""
-        sizes = len(self.problems), len(self.changes)
-        yield
-        lists: tuple[dict, dict] = self.problems, self.changes
-        for found, size in zip(lists, sizes, strict=True):
-            while len(found) > size:
-                found.popitem()
+    def set_aside(self) -> Iterator[list[Problem]]:
+        """Whatever is found meanwhile is forgotten. Afterwards the list holds those problems."""
+        known, changed, found = len(self.problems), len(self.changes), list[Problem]()
+        yield found
+        while len(self.problems) > known:
+            found.insert(0, self.problems.popitem()[0])
+        while len(self.changes) > changed:
+            self.changes.popitem()
 
     @contextmanager
     def marking(self, note: str) -> Iterator[None]:

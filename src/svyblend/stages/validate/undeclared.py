@@ -29,8 +29,16 @@ def inferred(
     Without a `kind` it is numeric if it is a quantity, and otherwise has levels in the files' order. A code
     whose label means no answer is missing in a quantity, and among levels if it is negative.
     """
-    settings, findings = variables.settings, variables.findings
-    rule, before = settings.prepare.get(name, AS_IT_IS), (len(findings.problems), len(findings.changes))
+    with variables.findings.set_aside() as problems:
+        read = _read(variables, name, kind, most_levels)
+    return problems or read
+
+
+def _read(
+    variables: Variables, name: str, kind: Declaration | None, most_levels: int
+) -> Column | list[Problem]:
+    settings = variables.settings
+    rule = settings.prepare.get(name, AS_IT_IS)
     coding = FileCoding(variables, name)
     if kind is None and not (rule.bands or rule.recode) and coding.is_quantity():
         kind = "numeric"
@@ -44,11 +52,8 @@ def inferred(
     column = Variables(
         variables.samples, settings.model_copy(update=declared | prepare), variables.seed
     ).answered(name)
-    problems = [findings.problems.popitem()[0] for _ in range(len(findings.problems) - before[0])][::-1]
-    while len(findings.changes) > before[1]:
-        findings.changes.popitem()
-    if problems or column.kind != "nominal":
-        return problems or column
+    if column.kind != "nominal":
+        return column
     return replace(column, kind="ordinal" if coding.is_ordered else "nominal", vocabulary=None)
 
 
@@ -59,7 +64,7 @@ def try_spare_rules(variables: Variables) -> None:
         if name not in used and variables.exists(name):
             findings.read.add(name)
             if not isinstance(read := inferred(variables, name), Column):
-                findings.problems |= dict.fromkeys(each for each in read if each.code != "too-large")
+                findings.add(each for each in read if each.code != "too-large")
 
 
 @dataclass(frozen=True)
