@@ -10,9 +10,9 @@ from svyblend.core.stage import ChunkedStage, Outputs, Stage, Tables
 from svyblend.errors import InputError, Problem, SvyblendError, raise_problems
 from svyblend.readers.ingest import with_file_names
 from svyblend.study.schema import Study
-from svyblend.tasks.steps import PUBLISH, forced_stages, publishing_problems, question_for, stages_of
+from svyblend.tasks.steps import PUBLISH, forced_stages, lookup_for, publishing_problems, stages_of
 from svyblend.warehouse.runs.fingerprint import Reason
-from svyblend.warehouse.runs.history import Decision, History, Question
+from svyblend.warehouse.runs.history import Decision, History, Lookup
 from svyblend.warehouse.runs.inputs import describe_inputs
 from svyblend.warehouse.store.frames import table_hash
 
@@ -65,20 +65,18 @@ def _forecasts(study: Study, history: History, force_from: str | None, tables: O
     hashes: dict[str, str] = {}
     unknown: dict[str, str] = {}  # The stage that would make each table that cannot be foreseen.
     for stage in stages_of(study):
-        question = question_for(stage, files, hashes, since=_NO_RUN if stage.name in forced else "")
+        lookup = lookup_for(stage, files, hashes, since=_NO_RUN if stage.name in forced else "")
         waits_for = list(dict.fromkeys(unknown[name] for name in stage.input_names(unknown)))
         if waits_for:
-            certain = [
-                each for each in history.reasons(question) if each.name not in ("inputs", "unfinished")
-            ]
+            certain = [each for each in history.reasons(lookup) if each.name not in ("inputs", "unfinished")]
             upstream = Reason("upstream", f"it reads from {', '.join(waits_for)}")
             # Settings that some earlier run had may meet that run's inputs again.
-            sure = certain and not history.has_seen(question)
+            sure = certain and not history.has_seen(lookup)
             forecast = Forecast(stage.name, "compute" if sure else "depends", [*certain, upstream])
             decision = Decision()
         else:
-            decision = history.decide(question)
-            reasons = list(decision.reasons) or _chunk_reasons(stage, history, question, decision)
+            decision = history.decide(lookup)
+            reasons = list(decision.reasons) or _chunk_reasons(stage, history, lookup, decision)
             forecast = Forecast(stage.name, "compute" if reasons else "reuse", reasons)
         yield forecast
         if stage.quick:
@@ -90,9 +88,9 @@ def _forecasts(study: Study, history: History, force_from: str | None, tables: O
             unknown |= dict.fromkeys(stage.outputs, stage.name)
 
 
-def _chunk_reasons(stage: Stage, history: History, question: Question, decision: Decision) -> list[Reason]:
+def _chunk_reasons(stage: Stage, history: History, lookup: Lookup, decision: Decision) -> list[Reason]:
     if not isinstance(stage, ChunkedStage):
         return []
     chunks = stage.chunks(decision.tables)
-    missing = len(chunks) - sum(1 for _ in history.stored_chunks(question, chunks))
+    missing = len(chunks) - sum(1 for _ in history.stored_chunks(lookup, chunks))
     return [Reason.missing_chunks(missing, len(chunks))] if missing else []

@@ -8,9 +8,9 @@ from svyblend.core.tables import ROW_KEY, definition
 from svyblend.errors import raise_problems
 from svyblend.stages.validate.stage import Validate
 from svyblend.tasks.job import Job
-from svyblend.tasks.steps import Ingest, publishing_problems, question_for
+from svyblend.tasks.steps import Ingest, lookup_for, publishing_problems
 from svyblend.warehouse.runs.fingerprint import Reason
-from svyblend.warehouse.runs.history import Question
+from svyblend.warehouse.runs.history import Lookup
 from svyblend.warehouse.runs.inputs import drop_copies
 from svyblend.warehouse.runs.manifest import StageRecord
 
@@ -25,14 +25,14 @@ def do_stage(job: Job, stage: Stage) -> None:
             name: digest for name, digest in manifest.table_hashes.items() if name not in record.tables
         }
         since = manifest.forced_by if stage.name in job.forced else None
-        question = question_for(
+        lookup = lookup_for(
             stage, manifest.inputs, earlier, since=since or "", resumed=bool(manifest.resumed_from)
         )
-        decision = job.history.decide(question)
+        decision = job.history.decide(lookup)
         if source := decision.source:
             record.fingerprint, record.parts, record.origin = source.fingerprint, source.parts, source.origin
         else:
-            record.fingerprint, record.parts = question.fingerprint.digest, asdict(question.fingerprint)
+            record.fingerprint, record.parts = lookup.fingerprint.digest, asdict(lookup.fingerprint)
             record.reasons = [reason._asdict() for reason in decision.reasons]
         made = decision.tables or stage.run(job.tables)
         record.tables |= job.warehouse.write(stage.name, made)
@@ -40,7 +40,7 @@ def do_stage(job: Job, stage: Stage) -> None:
         job.inspection.inspect(made, job.tables)
         if isinstance(stage, ChunkedStage):
             job.inspection.enforce(thresholds=False)
-            _do_chunks(job, stage, question, record, stage.chunks(made))
+            _do_chunks(job, stage, lookup, record, stage.chunks(made))
         job.inspection.enforce(thresholds=not job.trial)
         if isinstance(stage, Validate) and not job.trial:
             raise_problems(publishing_problems(job.study, job.tables))
@@ -51,9 +51,7 @@ def do_stage(job: Job, stage: Stage) -> None:
     _forget_spent_tables(job, stage)
 
 
-def _do_chunks(
-    job: Job, stage: ChunkedStage, question: Question, record: StageRecord, chunks: list[str]
-) -> None:
+def _do_chunks(job: Job, stage: ChunkedStage, lookup: Lookup, record: StageRecord, chunks: list[str]) -> None:
     """Each chunk is stored as it comes, and only a small one is kept in memory."""
 
     def store(chunk: str, made: Outputs) -> None:
@@ -68,7 +66,7 @@ def _do_chunks(
         return [chunk for chunk in chunks if chunk not in record.chunks]
 
     record.planned_chunks = len(chunks)
-    for chunk, made in job.history.stored_chunks(question, missing()):
+    for chunk, made in job.history.stored_chunks(lookup, missing()):
         record.reused_chunks.append(chunk)
         store(chunk, made)
     if missing():

@@ -12,7 +12,7 @@ from svyblend.recipe import build_recipe
 from svyblend.study.schema import Study
 from svyblend.warehouse.releases.series import released_history
 from svyblend.warehouse.runs.fingerprint import NUMERICAL_LIBRARIES, Fingerprint, installed_versions
-from svyblend.warehouse.runs.history import Question
+from svyblend.warehouse.runs.history import Lookup
 from svyblend.warehouse.runs.inputs import Inputs, input_hashes, with_files
 from svyblend.warehouse.runs.source import source_hash
 
@@ -79,9 +79,9 @@ def forced_stages(study: Study, force_from: str | None) -> list[str]:
     return names[names.index(name) :]
 
 
-def question_for(
+def lookup_for(
     stage: Stage, files: Inputs, hashes: Mapping[str, str], *, since: str = "", resumed: bool = False
-) -> Question:
+) -> Lookup:
     """`hashes` are those of the tables so far."""
     reads_files = isinstance(stage, Ingest)
     inputs = (
@@ -90,7 +90,7 @@ def question_for(
     settings, libraries = stage.settings.model_dump(mode="json"), installed_versions(NUMERICAL_LIBRARIES)
     fingerprint = Fingerprint(settings, inputs, stage.seed, _code_hash(stage), libraries)
     # A resumed run's inputs stand as they were read, whatever has been upgraded since.
-    return Question(stage.name, fingerprint, since, ("code", "libraries") if reads_files and resumed else ())
+    return Lookup(stage.name, fingerprint, since, ("code", "libraries") if reads_files and resumed else ())
 
 
 def _code_hash(stage: Stage) -> str:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from svyblend import InputError
 from svyblend.study.methods import PRESETS
 from svyblend.study.schema import load_study
-from svyblend.tasks.steps import question_for, stages_of
+from svyblend.tasks.steps import lookup_for, stages_of
 from svyblend.warehouse.runs import source
 from svyblend.warehouse.runs.fingerprint import describe_changes
 from svyblend.warehouse.runs.inputs import on_date
@@ -33,7 +33,7 @@ MORE_SECTIONS = {
 
 
 def fingerprints(study):
-    return {stage.name: question_for(stage, {}, {}).fingerprint for stage in stages_of(study)}
+    return {stage.name: lookup_for(stage, {}, {}).fingerprint for stage in stages_of(study)}
 
 
 def digests(study):

@@ -17,7 +17,9 @@ Frames = dict[str, pd.DataFrame]
 
 
 @dataclass(frozen=True)
-class Question:
+class Lookup:
+    """What a stored stage must match to be reused."""
+
     stage: str
     fingerprint: Fingerprint
     computed_since: str = ""
@@ -46,48 +48,46 @@ class History:
         self._own.sort(key=lambda run: run.directory.parent != runs)
         self._open: dict[Path, StoredTables] = {}
 
-    def decide(self, question: Question) -> Decision:
+    def decide(self, lookup: Lookup) -> Decision:
         damaged = []
-        for run, record in self._matches(question):
+        for run, record in self._matches(lookup):
             chunked = {name for names in record.chunks.values() for name in names}
             if tables := self._read(run, [name for name in record.tables if name not in chunked]):
                 return Decision(record, tables)
             damaged.append(Reason("damaged", f"its tables in run {run.id} are damaged"))
-        return Decision(reasons=damaged[:1] or self.reasons(question))
+        return Decision(reasons=damaged[:1] or self.reasons(lookup))
 
-    def stored_chunks(self, question: Question, chunks: Sequence[str]) -> Iterator[tuple[str, Frames]]:
+    def stored_chunks(self, lookup: Lookup, chunks: Sequence[str]) -> Iterator[tuple[str, Frames]]:
         """Those of the chunks that are stored and sound, one at a time."""
-        matches = list(self._matches(question))
+        matches = list(self._matches(lookup))
         for chunk in chunks:
             for run, record in matches:
                 if tables := self._read(run, record.chunks.get(chunk, [])):
                     yield chunk, tables
                     break
 
-    def reasons(self, question: Question) -> list[Reason]:
+    def reasons(self, lookup: Lookup) -> list[Reason]:
         """How the stage differs from its last appearance in this study."""
-        if question.computed_since:
+        if lookup.computed_since:
             return [Reason("forced", "a rerun was asked for")]
-        records = (run.manifest.stage(question.stage) for run in self._own)
+        records = (run.manifest.stage(lookup.stage) for run in self._own)
         last = next((record for record in records if record and record.parts), None)
         if last is None:
             return [Reason("new", "no earlier run has it")]
-        changes = question.fingerprint.changes_since(Fingerprint(**last.parts))
+        changes = lookup.fingerprint.changes_since(Fingerprint(**last.parts))
         return changes or [Reason("unfinished", "it did not finish last time")]
 
-    def has_seen(self, question: Question) -> bool:
+    def has_seen(self, lookup: Lookup) -> bool:
         """Whether the stage is stored with these settings and this code, for any inputs."""
-        return any(self._matches(replace(question, whatever=("inputs",))))
+        return any(self._matches(replace(lookup, whatever=("inputs",))))
 
-    def _matches(self, question: Question) -> Iterator[tuple[Run, StageRecord]]:
-        wanted, digest = question.fingerprint, question.fingerprint.digest
+    def _matches(self, lookup: Lookup) -> Iterator[tuple[Run, StageRecord]]:
+        wanted, digest = lookup.fingerprint, lookup.fingerprint.digest
         for run in self.runs:
-            record = run.manifest.stage(question.stage)
-            if record and record.tables and record.origin >= question.computed_since:
-                if question.whatever:
-                    digest = replace(
-                        wanted, **{part: record.parts[part] for part in question.whatever}
-                    ).digest
+            record = run.manifest.stage(lookup.stage)
+            if record and record.tables and record.origin >= lookup.computed_since:
+                if lookup.whatever:
+                    digest = replace(wanted, **{part: record.parts[part] for part in lookup.whatever}).digest
                 if record.fingerprint == digest:
                     yield run, record
 

@@ -20,7 +20,7 @@ from svyblend.readers.cells import name_key
 from svyblend.readers.codebook import codebook_tables
 from svyblend.readers.read import read_file
 from svyblend.stages.validate.findings import Findings
-from svyblend.stages.validate.sample import DEFAULT_ID, Sample
+from svyblend.stages.validate.sample import DEFAULT_ID, RawSample
 from svyblend.study.data import SampleColumns
 from svyblend.study.inputs import label_files
 
@@ -30,7 +30,7 @@ NO_ROWS = Problem("no-rows", "It has no respondents.", "Check that this is the r
 @dataclass(eq=False)
 class DraftFile:
     path: Path
-    sample: Sample
+    sample: RawSample
     columns: list[Profile]
     design: Design
 
@@ -85,19 +85,19 @@ def _open(paths: Sequence[Path], opt_in: bool | None) -> list[DraftFile]:
             problems += error.problems
     raise_problems(problems)
     findings, files = Findings(), list[DraftFile]()
-    first = Sample(PROBABILITY, tables[0], SampleColumns(), findings, "file")
+    first = RawSample(PROBABILITY, tables[0], SampleColumns(), findings, "file")
     if opt_in is None:
         opt_in = len(paths) == 1 and not likely_weights(_columns(first))
     for index, (path, own, label) in enumerate(zip(paths, tables, _labels(paths, opt_in), strict=True)):
         source = NONPROBABILITY if opt_in or index else PROBABILITY
-        sample = Sample(source, own, SampleColumns(), findings, "file", label)
+        sample = RawSample(source, own, SampleColumns(), findings, "file", label)
         if rename := synonyms(first, sample):
-            sample = Sample(source, own, SampleColumns(rename=rename), findings, "file", label)
+            sample = RawSample(source, own, SampleColumns(rename=rename), findings, "file", label)
         files.append(DraftFile(path, sample, columns := _columns(sample), guess_design(columns, source)))
     return files
 
 
-def _columns(sample: Sample) -> list[Profile]:
+def _columns(sample: RawSample) -> list[Profile]:
     return [Profile(sample, place) for place in range(len(sample.names) - sample.is_numbered)]
 
 

@@ -13,7 +13,7 @@ from svyblend.drafting.profile import Profile
 from svyblend.methods.arrays import Flags
 from svyblend.readers.cells import cell_text, number_in
 from svyblend.stages.validate.dispositions import meanings
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import RawSample
 from svyblend.study.nonresponse import Dispositions
 
 DISPOSITION = r"dispo|status|outcome|result|aapor|(^|_)respon(se|ded|dent)$|(^|_)complete"
@@ -91,7 +91,7 @@ def _is_plainly_named(column: Profile) -> bool:
     return column.says(_PLAIN_NAME) or (len(kinds) > 1 and "complete" in kinds)
 
 
-def _is_filled(sample: Sample, place: int) -> Flags:
+def _is_filled(sample: RawSample, place: int) -> Flags:
     column = sample.column(place)
     return (column.notna() & ~column.isin([""])).to_numpy()[sample.rows]
 

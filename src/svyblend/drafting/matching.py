@@ -8,12 +8,12 @@ from svyblend.drafting.entry import Entry
 from svyblend.drafting.profile import Profile
 from svyblend.drafting.toml_lines import comment, header, line, some
 from svyblend.readers.cells import key_of, match_key, name_key
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import RawSample
 
 MAX_LEVELS = 60
 
 
-def synonyms(first: Sample, second: Sample) -> dict[str, str]:
+def synonyms(first: RawSample, second: RawSample) -> dict[str, str]:
     """Sex and gender, where each file has just one of them."""
     theirs, own = (
         [name for name in each.names if name_key(name) in ("sex", "gender")] for each in (first, second)

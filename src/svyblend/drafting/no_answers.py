@@ -13,7 +13,7 @@ from svyblend.drafting.profile import Profile
 from svyblend.drafting.toml_lines import as_value
 from svyblend.readers.cells import cell_text, key_of, match_key, natural_order, number_in
 from svyblend.stages.validate.coding import NO_ANSWER, no_answer_codes
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import RawSample
 from svyblend.stages.validate.stray_codes import stray_codes
 
 MIN_RECURRENCES = 3
@@ -44,7 +44,7 @@ class NoAnswers:
                 found |= self._by_place(entry, each, strays[each] - found)
                 entry.no_answers[each] = {text for text in found if not each.declares_missing(text)}
 
-    def declare(self, files: Sequence[Sample]) -> None:
+    def declare(self, files: Sequence[RawSample]) -> None:
         """Set `missing` for each file as far as it holds in all its columns, and for each entry the rest."""
         file_wide = {file: self._file_wide(file) for file in files}
         for file, texts in file_wide.items():
@@ -113,7 +113,7 @@ class NoAnswers:
             self._unsure.add(entry)
         return strays
 
-    def _file_wide(self, file: Sample) -> set[str]:
+    def _file_wide(self, file: RawSample) -> set[str]:
         """The labelled negative codes, and the recurring labels, that never stand for an answer in this file."""
         own = [(entry, each) for entry in self._entries for each in entry.profiles if each.file is file]
         codes = {

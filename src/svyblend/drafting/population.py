@@ -19,8 +19,8 @@ from svyblend.readers.read import read_file
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.margins import join_margin
 from svyblend.stages.validate.reference import ReferenceFile
-from svyblend.stages.validate.sample import Sample
-from svyblend.stages.validate.targets import TARGETS, Margin, read_targets
+from svyblend.stages.validate.sample import RawSample
+from svyblend.stages.validate.targets import TARGETS, TargetMargin, read_targets
 from svyblend.study.data import TARGET_COLUMNS, SampleColumns, TargetSettings
 
 
@@ -28,7 +28,7 @@ class Targets:
     """`entries` are the raking variables. Those that the files lack are made from a column on the same topic."""
 
     def __init__(
-        self, path: Path, known: Sequence[Entry], topics: dict[Entry, Topic], files: Sequence[Sample]
+        self, path: Path, known: Sequence[Entry], topics: dict[Entry, Topic], files: Sequence[RawSample]
     ) -> None:
         frame, book = read_file(path, [name for names in TARGET_COLUMNS.values() for name in names])
         findings, self.path, self._files, self._topics = Findings(), path, files, topics
@@ -72,7 +72,7 @@ class Targets:
         impute_if_needed(entry)
         self.entries.append(entry)
 
-    def _try_out(self, margins: Sequence[Margin]) -> None:
+    def _try_out(self, margins: Sequence[TargetMargin]) -> None:
         sources = [
             self._known[name_key(entry.rule["column"])] for entry in self.entries if "column" in entry.rule
         ]

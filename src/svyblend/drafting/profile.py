@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from svyblend.readers.cells import NO_NUMBER, cell_text, key_of, number_in
 from svyblend.readers.codebook import MissingCodes
 from svyblend.readers.numbers import parse_numbers
-from svyblend.stages.validate.sample import Distinct, Sample, distinct, is_numeric
+from svyblend.stages.validate.sample import Distinct, RawSample, distinct, is_numeric
 
 MAX_ROWS_LOOKED_AT = 50_000
 MAX_TEXTS = 1000
@@ -23,7 +23,7 @@ def words_of(text: str) -> list[str]:
 
 @dataclass(eq=False)
 class Profile:
-    file: Sample
+    file: RawSample
     place: int
 
     @property

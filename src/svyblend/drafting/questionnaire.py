@@ -20,7 +20,7 @@ from svyblend.errors import Problem
 from svyblend.readers.cells import name_key, number_in
 from svyblend.stages.validate import non_questions
 from svyblend.stages.validate.coding import NO_ANSWER
-from svyblend.stages.validate.sample import Sample, is_numeric
+from svyblend.stages.validate.sample import RawSample, is_numeric
 from svyblend.stages.validate.variables import Column, Variables
 from svyblend.study.data import Preparation, TargetSettings, ValidateSettings
 
@@ -85,7 +85,7 @@ def _labelled_answers(entry: Entry) -> tuple[str, ...]:
     return tuple(labels) if given <= set(codes) else ()
 
 
-def variables_for(entries: Sequence[Entry], files: Sequence[Sample]) -> Variables:
+def variables_for(entries: Sequence[Entry], files: Sequence[RawSample]) -> Variables:
     settings = ValidateSettings(
         probability=None,
         nonprobability=None,
@@ -98,7 +98,7 @@ def variables_for(entries: Sequence[Entry], files: Sequence[Sample]) -> Variable
     return Variables(files, settings, 0)
 
 
-def try_out(entry: Entry, files: Sequence[Sample]) -> None:
+def try_out(entry: Entry, files: Sequence[RawSample]) -> None:
     """Note what validation makes of the variable, and mend or mark what it would refuse."""
     column, problems = _read(entry, files)
     if any(each.code == "blank-unclear" for each in problems):
@@ -129,7 +129,7 @@ def try_out(entry: Entry, files: Sequence[Sample]) -> None:
         entry.notes += [f"EDIT: {each.message} {each.hint}" for each in problems[:1]]
 
 
-def _read(entry: Entry, files: Sequence[Sample]) -> tuple[Column, list[Problem]]:
+def _read(entry: Entry, files: Sequence[RawSample]) -> tuple[Column, list[Problem]]:
     files[0].findings.problems.clear()
     return variables_for([entry], files).answered(entry.name), list(files[0].findings.problems)
 

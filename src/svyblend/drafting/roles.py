@@ -8,7 +8,7 @@ from svyblend.drafting.demographics import demographics
 from svyblend.drafting.entry import Entry
 from svyblend.drafting.population import Reference, Targets, impute_if_needed
 from svyblend.drafting.toml_lines import comment, header, line, relative
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import RawSample
 
 MAX_EMPTY = 0.3
 MIN_DEMOGRAPHICS, MAX_PLAIN_COVARIATES = 3, 12
@@ -23,7 +23,11 @@ class Roles:
     """The covariates are the demographics and the targets' variables."""
 
     def __init__(
-        self, entries: Sequence[Entry], files: Sequence[Sample], targets: Path | None, reference: Path | None
+        self,
+        entries: Sequence[Entry],
+        files: Sequence[RawSample],
+        targets: Path | None,
+        reference: Path | None,
     ) -> None:
         self._entries, self._files, self._sources = entries, files, {file.source for file in files}
         shared = [

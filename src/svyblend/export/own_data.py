@@ -9,7 +9,7 @@ from svyblend.core.exclusions import Everyone
 from svyblend.core.stage import Tables
 from svyblend.core.tables import ROW_KEY
 from svyblend.methods.arrays import Ints
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import RawSample
 from svyblend.stages.validate.samples import validated_sample
 from svyblend.stages.validate.stacked_columns import typed_column
 from svyblend.study.schema import Study
@@ -44,7 +44,7 @@ def _with_room_for_gaps(frame: pd.DataFrame, shared: set[str]) -> pd.DataFrame:
     return frame.assign(**{name: frame[name].convert_dtypes() for name in own})
 
 
-def _columns(sample: Sample) -> pd.DataFrame:
+def _columns(sample: RawSample) -> pd.DataFrame:
     """A text file's cells are all read as text, so its numbers are turned back here."""
     is_text_file, seen, columns = bool(sample.codebook.notation.separator), Counter[str](), {}
     for place, name in enumerate(sample.names):

@@ -12,7 +12,7 @@ from svyblend.export.fields import Field, relabelled
 from svyblend.readers.cells import WHOLE_WITH_ZEROS, cell_text, match_key, name_key, number_in
 from svyblend.readers.codebook import MissingCodes
 from svyblend.stages.validate.coding import Labels
-from svyblend.stages.validate.sample import Sample, is_numeric
+from svyblend.stages.validate.sample import RawSample, is_numeric
 
 # A leading zero or a sixteenth whole digit marks an identifier, which must stay text.
 _PLAIN_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]\d+)?$"
@@ -20,7 +20,7 @@ _LETTER = r"^\.[A-Za-z_]$"
 _FIRST_LETTER_CODE = -999_999_901
 
 
-def stacked_columns(samples: Sequence[Sample]) -> list[Field]:
+def stacked_columns(samples: Sequence[RawSample]) -> list[Field]:
     """Columns of one name become one, unless the files give a code different meanings."""
     shared: dict[str, list[Field | None]] = {}
     for index, sample in enumerate(samples):
@@ -44,7 +44,7 @@ def stacked_columns(samples: Sequence[Sample]) -> list[Field]:
     return fields
 
 
-def _own_column(sample: Sample, place: int) -> Field:
+def _own_column(sample: RawSample, place: int) -> Field:
     column, labels = sample.column(place), sample.labels(place)
     about = Field(
         sample.names[place],

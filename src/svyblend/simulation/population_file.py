@@ -21,7 +21,7 @@ from svyblend.stages.validate.answers import read_answers
 from svyblend.stages.validate.coding import Labels, Source
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.numeric import read_numbers
-from svyblend.stages.validate.sample import Sample, is_numeric, missing_codes
+from svyblend.stages.validate.sample import RawSample, is_numeric, missing_codes
 from svyblend.study.data import Declaration, SampleColumns
 
 _ROW = "population row"
@@ -41,7 +41,7 @@ def read_population(design: Design, frame: pd.DataFrame | None) -> dict[str, np.
     tables = {"raw_population": frame.assign(**{_ROW: np.arange(len(frame))})}
     tables |= codebook_tables({"population": codebook})
     findings = Findings()
-    sample = Sample(
+    sample = RawSample(
         "population",
         tables,
         SampleColumns(id=_ROW, decimal=section.decimal, missing=section.missing),

@@ -19,7 +19,7 @@ from svyblend.methods.arrays import Flags
 from svyblend.readers.cells import cell_text, name_key, number_in
 from svyblend.readers.limits import MAX_LEVELS, MAX_NUMERIC_GROUPS
 from svyblend.stages.validate.findings import Findings
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import RawSample
 from svyblend.stages.validate.samples import validated_sample
 from svyblend.stages.validate.undeclared import FileCoding, inferred
 from svyblend.stages.validate.variables import Column, Variables
@@ -36,7 +36,7 @@ class Questionnaire:
         self._read: dict[tuple[str, bool], Question] = {}
 
     @cached_property
-    def files(self) -> list[Sample]:
+    def files(self) -> list[RawSample]:
         findings = Findings()
         return [
             validated_sample(sample.role, self.tables, getattr(self.settings, sample.role), findings)
@@ -191,7 +191,7 @@ class Questionnaire:
                 found[name] = Question(name, column.codes.to_numpy(), tuple(column.categories))
         return found
 
-    def _one_sample(self, name: str) -> tuple[str, list[Sample]] | None:
+    def _one_sample(self, name: str) -> tuple[str, list[RawSample]] | None:
         stem, _, source = name.rpartition("_")
         files = [file for file in self.files if file.source == source]
         if files and name_key(name) not in self.names and name_key(stem) in self.names:

@@ -16,7 +16,7 @@ from svyblend.methods.arrays import Flags, Floats, Ints
 from svyblend.stages.validate.design import vendor_column
 from svyblend.stages.validate.drawn import Drawn
 from svyblend.stages.validate.frames import categorical
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import RawSample
 from svyblend.stages.validate.screen_columns import ScreenColumns
 from svyblend.stages.validate.screening import Flagged, Screen
 from svyblend.study.admission import AdmissionSettings
@@ -26,7 +26,7 @@ from svyblend.study.data import NonprobabilityColumns
 class Admission:
     """Making one takes the excluded out of `samples`."""
 
-    def __init__(self, samples: Sequence[Sample], settings: AdmissionSettings, seed: int) -> None:
+    def __init__(self, samples: Sequence[RawSample], settings: AdmissionSettings, seed: int) -> None:
         self._findings = samples[0].findings
         self._excluded: list[pd.DataFrame] = []
         self._counts: list[tuple] = []
@@ -69,7 +69,7 @@ class Admission:
             outputs["screening_quality"] = table_of_rows("screening_quality", self._shares)
         return outputs
 
-    def _screen(self, samples: Sequence[Sample], settings: AdmissionSettings, seed: int) -> None:
+    def _screen(self, samples: Sequence[RawSample], settings: AdmissionSettings, seed: int) -> None:
         columns = ScreenColumns(samples, settings, seed)
         with self._findings.set_aside():
             vendors = [_vendors(sample) for sample in samples]
@@ -97,7 +97,7 @@ class Admission:
                 self._apply(sample, codes, names, own)
 
     def _apply(
-        self, sample: Sample, codes: Ints, names: Sequence[str], verdicts: dict[Screen, Flagged]
+        self, sample: RawSample, codes: Ints, names: Sequence[str], verdicts: dict[Screen, Flagged]
     ) -> None:
         """Each excluded row goes under the first rule that flags it."""
         vendors = [None, *names]
@@ -128,7 +128,7 @@ class Admission:
         why = {"rule": pd.array(rules[gone], "str"), "reason": pd.array(reasons[gone], "str")}
         self._exclude(sample, gone, vendor=_texts(codes[gone], names), **why)
 
-    def _exclude(self, sample: Sample, gone: Flags, *, vendor: Any, rule: Any, reason: Any) -> None:
+    def _exclude(self, sample: RawSample, gone: Flags, *, vendor: Any, rule: Any, reason: Any) -> None:
         """The keywords are columns of text, for the rows that are `gone`."""
         if not gone.any():
             return
@@ -148,7 +148,7 @@ class Admission:
             self._findings.problem("no-rows", "No respondent is left.", hint, sample.source)
 
 
-def _vendors(sample: Sample) -> tuple[Ints, tuple[str, ...]]:
+def _vendors(sample: RawSample) -> tuple[Ints, tuple[str, ...]]:
     if isinstance(sample.settings, NonprobabilityColumns):
         return vendor_column(sample, sample.settings.vendor)
     return np.full(len(sample), -1), ()

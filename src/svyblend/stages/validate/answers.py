@@ -16,7 +16,7 @@ from svyblend.stages.validate.stray_codes import refuse_stray_codes
 
 
 @dataclass(frozen=True)
-class Answers:
+class FileAnswers:
     """A sample's answers before they are matched with the other sample's."""
 
     source: Source
@@ -35,7 +35,7 @@ class Answers:
         return rows
 
 
-def read_answers(source: Source, most_levels: int = MAX_LEVELS) -> Answers | None:
+def read_answers(source: Source, most_levels: int = MAX_LEVELS) -> FileAnswers | None:
     """None where a problem stops the reading."""
     found = source.sample.distinct(source.place)
     counts = found.counts().tolist()
@@ -62,7 +62,7 @@ def read_answers(source: Source, most_levels: int = MAX_LEVELS) -> Answers | Non
         codes, texts = np.where(blank, len(texts), codes), [*texts, source.blank]
         counts.append(int(blank.sum()))
         source.change("recode", f"blanks to {source.blank}", counts[-1])
-    answers = Answers(source, codes, texts, counts, ranks)
+    answers = FileAnswers(source, codes, texts, counts, ranks)
     _refuse_twin_numbers(answers)
     return answers
 
@@ -119,7 +119,7 @@ def _decoded(source: Source, texts: list[str], counts: list[int]) -> list[str]:
     return levels
 
 
-def _refuse_twin_numbers(answers: Answers) -> None:
+def _refuse_twin_numbers(answers: FileAnswers) -> None:
     """Within one file, 02 and 2 may be one code typed twice or two codes."""
     spellings: dict[str, set[str]] = {}
     for text in answers.texts:
@@ -132,7 +132,7 @@ def _refuse_twin_numbers(answers: Answers) -> None:
         answers.source.problem("level-ambiguous", message, hint, sum(rows[text] for text in twins), twins)
 
 
-def banded_answers(source: Source, bands: dict[str, float]) -> Answers:
+def banded_answers(source: Source, bands: dict[str, float]) -> FileAnswers:
     """A file that already holds the bands' names is read too."""
     names = sorted(bands, key=bands.__getitem__)
     values = read_numbers(source, {match_key(cell_text(name)): low for name, low in bands.items()})
@@ -146,10 +146,10 @@ def banded_answers(source: Source, bands: dict[str, float]) -> Answers:
     counts = np.bincount(codes[codes >= 0], minlength=len(names)).tolist()
     for name, count in zip(names, counts, strict=True):
         source.change("band", name, count)
-    return Answers(source, codes, [cell_text(name) for name in names], counts)
+    return FileAnswers(source, codes, [cell_text(name) for name in names], counts)
 
 
-def numbers_as_answers(source: Source, values: Floats) -> Answers | None:
+def numbers_as_answers(source: Source, values: Floats) -> FileAnswers | None:
     known = ~np.isnan(values)
     numbers, counts = np.unique(values[known], return_counts=True)
     if len(numbers) > MAX_NUMERIC_GROUPS:
@@ -158,4 +158,4 @@ def numbers_as_answers(source: Source, values: Floats) -> Answers | None:
         source.problem("too-large", message, hint, known.sum())
         return None
     codes = np.where(known, np.searchsorted(numbers, values), -1)
-    return Answers(source, codes, [cell_text(number) for number in numbers], counts.tolist())
+    return FileAnswers(source, codes, [cell_text(number) for number in numbers], counts.tolist())

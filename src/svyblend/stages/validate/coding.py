@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from svyblend.readers.cells import cell_text, match_key, number_in
 from svyblend.readers.codebook import MissingCodes
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import RawSample
 
 _UNDECIDED = "not sure|unsure|can.?t (say|choose)|cannot (say|choose)|no opinion"
 UNDECIDED = re.compile(rf"[-\d\W]*({_UNDECIDED})", re.IGNORECASE)
@@ -74,7 +74,7 @@ class Source:
     """Where a variable lies in one sample, and the rules for reading it."""
 
     name: str
-    sample: Sample
+    sample: RawSample
     place: int
     labels: Labels = NO_LABELS
     borrowed: bool = False

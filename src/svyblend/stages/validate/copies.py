@@ -12,7 +12,7 @@ from svyblend.methods.cell_tables import collapse
 from svyblend.methods.copies import copied_patterns, mirrored_patterns
 from svyblend.readers.cells import key_of, name_key
 from svyblend.stages.validate.design import is_design_column
-from svyblend.stages.validate.sample import Sample, distinct
+from svyblend.stages.validate.sample import RawSample, distinct
 from svyblend.stages.validate.variables import Column
 
 MAX_COLUMNS = 60
@@ -29,7 +29,7 @@ class Copies:
     """Copies and their originals, as places among all respondents."""
 
 
-def find_copies(samples: Sequence[Sample], declared: Sequence[Column]) -> Copies:
+def find_copies(samples: Sequence[RawSample], declared: Sequence[Column]) -> Copies:
     """Rows are compared on the study's variables, and on the files' other questions."""
     found, start = Copies(), 0
     variables = {name_key(column.name): column for column in declared}
@@ -58,18 +58,18 @@ def _codes(values: np.ndarray) -> Ints:
 class _Questions:
     """The columns that are not yet variables, read only if those leave some rows alike."""
 
-    def __init__(self, samples: Sequence[Sample], declared: Collection[str], most: int) -> None:
+    def __init__(self, samples: Sequence[RawSample], declared: Collection[str], most: int) -> None:
         self._samples, self._skipped = samples, {*declared, "source", "vendor"}
         self._most = most
         self._read: dict[str, dict[str, Ints]] = {}
         self._answers: dict[str, int] = {"": -1}
 
-    def of(self, sample: Sample) -> dict[str, Ints]:
+    def of(self, sample: RawSample) -> dict[str, Ints]:
         if sample.source not in self._read:
             self._read[sample.source] = dict(islice(self._coded(sample), self._most))
         return self._read[sample.source]
 
-    def _coded(self, sample: Sample) -> Iterator[tuple[str, Ints]]:
+    def _coded(self, sample: RawSample) -> Iterator[tuple[str, Ints]]:
         for place, name in enumerate(map(name_key, sample.names)):
             if name in self._skipped or is_design_column(name, self._samples):
                 continue
@@ -82,7 +82,7 @@ class _Questions:
                 yield name, found.spread(np.array(codes, np.int32), -1)
 
 
-def _within(columns: list[Ints], others: _Questions, sample: Sample) -> tuple[Ints, Ints]:
+def _within(columns: list[Ints], others: _Questions, sample: RawSample) -> tuple[Ints, Ints]:
     none = np.empty(0, np.int64)
     if len(collapse(columns, len(sample))[1]) == len(sample):
         return none, none
@@ -96,7 +96,7 @@ def _within(columns: list[Ints], others: _Questions, sample: Sample) -> tuple[In
     return suspects[suspects != originals], originals[suspects != originals]
 
 
-def _across(samples: Sequence[Sample], columns: list[Ints], others: _Questions, found: Copies) -> None:
+def _across(samples: Sequence[RawSample], columns: list[Ints], others: _Questions, found: Copies) -> None:
     size, total = len(samples[0]), sum(map(len, samples))
     shared = [codes for codes in columns if codes[:size].max() >= 0 and codes[size:].max() >= 0]
     patterns = collapse(shared, total)[0]

@@ -12,20 +12,20 @@ from svyblend.stages.validate.answers import read_answers
 from svyblend.stages.validate.coding import Labels, Source
 from svyblend.stages.validate.levels import level_codes, natural_levels
 from svyblend.stages.validate.numeric import read_numbers
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import RawSample
 from svyblend.study.data import ProbabilityColumns
 
 MAX_WEIGHT = 1e12
 _DESIGN_KEYS = ("id", "weight", "strata", "psu", "vendor", "replicate_weights")
 
 
-def is_design_column(name: str, samples: Sequence[Sample]) -> bool:
+def is_design_column(name: str, samples: Sequence[RawSample]) -> bool:
     """Whether one of these samples' settings names it, or has a pattern that fits it."""
     named = (getattr(sample.settings, key, None) for sample in samples for key in _DESIGN_KEYS)
     return matches_any(name, [pattern for each in named if each for pattern in as_list(each)])
 
 
-def base_weights(sample: Sample, settings: ProbabilityColumns) -> Floats:
+def base_weights(sample: RawSample, settings: ProbabilityColumns) -> Floats:
     """Under the policy `drop`, the rows without a usable weight leave the sample here."""
     sources = [_weight_source(file, settings.weight) for file in sample.files]
     parts = [
@@ -44,7 +44,7 @@ def base_weights(sample: Sample, settings: ProbabilityColumns) -> Floats:
     return weights[usable]
 
 
-def _weight_source(file: Sample, name: str) -> Source | None:
+def _weight_source(file: RawSample, name: str) -> Source | None:
     place = file.require(name, "weight column")
     return None if place is None else Source(name, file, place, missing=file.declared_missing(place))
 
@@ -62,7 +62,7 @@ def _judge_weights(source: Source, weights: Floats, drop: bool) -> None:
             source.problem("bad-weight", f"The base weight is {fault}.", hint, rows.sum(), ids)
 
 
-def design_column(sample: Sample, name: str | None, role: str) -> tuple[Ints, tuple[str, ...]]:
+def design_column(sample: RawSample, name: str | None, role: str) -> tuple[Ints, tuple[str, ...]]:
     """Codes and levels; no levels where the study names no column."""
     place = None if name is None else sample.require(name, f"{role} column")
     if name is None or place is None:
@@ -87,14 +87,14 @@ def design_column(sample: Sample, name: str | None, role: str) -> tuple[Ints, tu
     return codes, levels
 
 
-def vendor_column(sample: Sample, name: str | None) -> tuple[Ints, tuple[str, ...]]:
+def vendor_column(sample: RawSample, name: str | None) -> tuple[Ints, tuple[str, ...]]:
     """Several files are several vendors, unless a column names them."""
     if name is None and sample.files[0].label is not None:
         return _file_column(sample)
     return design_column(sample, name, "vendor")
 
 
-def _file_column(sample: Sample) -> tuple[Ints, tuple[str, ...]]:
+def _file_column(sample: RawSample) -> tuple[Ints, tuple[str, ...]]:
     labels = [file.label or "" for file in sample.files]
     levels = tuple(sorted(labels, key=lambda label: natural_order(match_key(label))))
     parts = [

@@ -8,7 +8,7 @@ from svyblend.core.dispositions import DISPOSITIONS
 from svyblend.methods.arrays import Ints
 from svyblend.readers.cells import cell_text, match_key, name_key, number_in
 from svyblend.readers.limits import MAX_LEVELS
-from svyblend.stages.validate.sample import Sample, missing_codes
+from svyblend.stages.validate.sample import RawSample, missing_codes
 from svyblend.study.nonresponse import Dispositions
 
 _SPELLINGS = {
@@ -25,12 +25,12 @@ _AAPOR = ("complete", "partial", "nonrespondent", "refusal", "noncontact", "othe
 _LOWEST_CODES = (1, 1.2, 2, 2.1, 2.2, 2.3, 3, 4)
 
 
-def read_dispositions(sample: Sample, settings: Dispositions) -> Ints:
+def read_dispositions(sample: RawSample, settings: Dispositions) -> Ints:
     """Each row's place in DISPOSITIONS; -1 where a problem has been reported."""
     return sample.joined([_of_file(file, settings) for file in sample.files])
 
 
-def _of_file(file: Sample, settings: Dispositions) -> Ints:
+def _of_file(file: RawSample, settings: Dispositions) -> Ints:
     name = settings.disposition
     if (place := file.require(name, "disposition column")) is None:
         return np.full(len(file), -1)

@@ -7,11 +7,11 @@ import numpy as np
 from svyblend.core.stage import Tables
 from svyblend.methods.arrays import Floats
 from svyblend.readers.cells import match_key, name_key
-from svyblend.stages.validate.targets import TARGETS, Margin, TargetRow, grouped, reconcile, target_rows
+from svyblend.stages.validate.targets import TARGETS, TargetMargin, TargetRow, grouped, reconcile, target_rows
 from svyblend.stages.validate.variables import Variables
 
 
-def read_domain_targets(tables: Tables, variables: Variables, start: Floats) -> list[Margin]:
+def read_domain_targets(tables: Tables, variables: Variables, start: Floats) -> list[TargetMargin]:
     """A domain's size is its own target, or else the sum of its margins, or else its share of `start`."""
     settings, findings = variables.settings.targets, variables.findings
     within = variables.spelling(settings.within or "")
@@ -32,14 +32,14 @@ def read_domain_targets(tables: Tables, variables: Variables, start: Floats) -> 
         findings.problem("target-invalid", "Some targets name no domain.", hint, TARGETS, within)
         return []
     sizes = np.bincount(column.parts[0] + 1, start, len(column.levels) + 1)[1:] * (population / start.sum())
-    domains, crossed = Margin(within), dict[str, Margin]()
+    domains, crossed = TargetMargin(within), dict[str, TargetMargin]()
     having: dict[str, set[str]] = {}
     for (domain, own), place in zip(by_domain.items(), column.vocabulary.find(list(by_domain)), strict=True):
         margins = [margin for margin in grouped(own, findings, f" in {domain}") if margin.sound]
         size = 1.0 if place is None else float(sizes[place]) or 1.0
         reconcile(margins, given.get(match_key(domain)), size, findings, f" in {domain}")
         for margin in margins:
-            whole = crossed.setdefault(name_key(margin.name), Margin(f"{within}:{margin.name}"))
+            whole = crossed.setdefault(name_key(margin.name), TargetMargin(f"{within}:{margin.name}"))
             whole.values |= {f"{domain}:{level}": total for level, total in margin.values.items()}
             domains.values[domain] = margin.total
             having.setdefault(name_key(margin.name), set()).add(domain)

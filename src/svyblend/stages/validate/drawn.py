@@ -15,7 +15,7 @@ from svyblend.stages.validate.design import base_weights, design_column
 from svyblend.stages.validate.dispositions import read_dispositions
 from svyblend.stages.validate.frames import categorical, typed
 from svyblend.stages.validate.replicate_weights import replicate_weights
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import RawSample
 from svyblend.stages.validate.variables import Variables
 from svyblend.study.admission import AdmissionSettings
 
@@ -23,7 +23,7 @@ MAX_DROPPED_SHARE = 0.05
 
 
 class Drawn:
-    def __init__(self, sample: Sample, settings: AdmissionSettings, seed: int) -> None:
+    def __init__(self, sample: RawSample, settings: AdmissionSettings, seed: int) -> None:
         columns, section = settings.probability, settings.nonresponse
         assert columns and section
         self._section = section
@@ -52,7 +52,7 @@ class Drawn:
             self._variables = {name: _frame_variable(name, sample, variables) for name in section.variables}
 
     def weights_of(self, rows: Ints) -> Floats:
-        """`rows` are those of the file, as in `Sample.rows`."""
+        """`rows` are those of the file, as in `RawSample.rows`."""
         return self._weights[self._place_of_row[rows]]
 
     def reclassify(self, rows: Ints, disposition: str) -> None:
@@ -71,7 +71,7 @@ class Drawn:
         return {name: pd.DataFrame(self._keys | columns, copy=False) for name, columns in tables.items()}
 
 
-def _of_those_left(sample: Sample, dispositions: Ints, left: Flags) -> Ints:
+def _of_those_left(sample: RawSample, dispositions: Ints, left: Flags) -> Ints:
     """After `bad_weights = "drop"`, which must not take away the very cases that are to be adjusted for."""
     lost = np.isin(DISPOSITIONS, [*NONRESPONDENTS, UNKNOWN])[dispositions]
     if (dropped := (lost & ~left).sum()) > MAX_DROPPED_SHARE * lost.sum():
@@ -83,7 +83,7 @@ def _of_those_left(sample: Sample, dispositions: Ints, left: Flags) -> Ints:
     return dispositions[left]
 
 
-def _frame_variable(name: str, sample: Sample, variables: Variables) -> Any:
+def _frame_variable(name: str, sample: RawSample, variables: Variables) -> Any:
     """Never imputed: a gap is a level of its own."""
     if not variables.exists(name):
         sample.require(name, "variable of [nonresponse]")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from svyblend.readers.cells import match_key, natural_order
-from svyblend.stages.validate.answers import Answers
+from svyblend.stages.validate.answers import FileAnswers
 from svyblend.stages.validate.coding import Labels
 from svyblend.stages.validate.levels import natural_levels
 
@@ -23,7 +23,7 @@ def _letters(key: str) -> str:
     return re.sub(r"""['"*]|[.,]$|(?<=[^\W\d])[ ._,/-]+(?=[^\W\d])""", "", plain).strip() or key
 
 
-def refuse_near_twins(samples: Sequence[Answers], names: dict[str, str], vouched: set[str]) -> bool:
+def refuse_near_twins(samples: Sequence[FileAnswers], names: dict[str, str], vouched: set[str]) -> bool:
     """Levels such as `Don't know` and `Dont know`. Returns whether there are any."""
     groups: dict[str, list[str]] = {}
     for key in names:
@@ -44,14 +44,16 @@ def refuse_near_twins(samples: Sequence[Answers], names: dict[str, str], vouched
     return True
 
 
-def _rows_by_key(answers: Answers) -> Counter[str]:
+def _rows_by_key(answers: FileAnswers) -> Counter[str]:
     rows: Counter[str] = Counter()
     for text, count in answers.rows_by_text().items():
         rows[match_key(text)] += count
     return rows
 
 
-def refuse_split_answers(first: Answers, second: Answers, vouched: set[str], is_covariate: bool) -> None:
+def refuse_split_answers(
+    first: FileAnswers, second: FileAnswers, vouched: set[str], is_covariate: bool
+) -> None:
     """A level of one sample only is fine, unless the other sample seems to have it under another name."""
     rows = [_rows_by_key(first), _rows_by_key(second)]
     own = [[key for key in mine if key not in theirs] for mine, theirs in (rows, rows[::-1])]
@@ -81,7 +83,7 @@ def refuse_split_answers(first: Answers, second: Answers, vouched: set[str], is_
         second.source.problem("levels-differ", message, hint, sum(rows[1][key] for key in suspects[1]), shown)
 
 
-def _marks_the_files(first: Answers, second: Answers, rows: list[Counter[str]]) -> bool:
+def _marks_the_files(first: FileAnswers, second: FileAnswers, rows: list[Counter[str]]) -> bool:
     """Such as the vendor, country or mode of two files of one sample."""
     file = first.source.sample
     is_vendor = first.source.name == getattr(file.settings, "vendor", None)

@@ -8,14 +8,14 @@ import pandas as pd
 
 from svyblend.methods.arrays import Ints
 from svyblend.methods.cell_tables import collapse
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import RawSample
 from svyblend.study.data import Preparation, ValidateSettings
 
 
 class Readable(Protocol):
     """What imputation needs of `Variables`, which calls it."""
 
-    samples: Sequence[Sample]
+    samples: Sequence[RawSample]
     settings: ValidateSettings
     seed: int
     margins: set[str]

@@ -9,7 +9,7 @@ import numpy as np
 
 from svyblend.methods.arrays import Ints
 from svyblend.readers.cells import NO_NUMBER, match_key, natural_order, number_in
-from svyblend.stages.validate.answers import Answers
+from svyblend.stages.validate.answers import FileAnswers
 from svyblend.stages.validate.coding import Labels, Recoder
 
 
@@ -34,7 +34,7 @@ class Vocabulary:
         ]
 
 
-def natural_levels(samples: Sequence[Answers]) -> dict[str, str]:
+def natural_levels(samples: Sequence[FileAnswers]) -> dict[str, str]:
     """Each key with its name: the commonest spelling in the first sample that has it."""
     names: dict[str, str] = {}
     for answers in samples:
@@ -43,7 +43,7 @@ def natural_levels(samples: Sequence[Answers]) -> dict[str, str]:
     return {key: names[key] for key in sorted(names, key=natural_order)}
 
 
-def levels_in_order(samples: Sequence[Answers]) -> tuple[dict[str, str], bool]:
+def levels_in_order(samples: Sequence[FileAnswers]) -> tuple[dict[str, str], bool]:
     """`natural_levels` in the order of their codes, those without one last; and whether all have one."""
     names, ranks = natural_levels(samples), dict[str, float]()
     for answers in samples:
@@ -61,7 +61,7 @@ def levels_in_order(samples: Sequence[Answers]) -> tuple[dict[str, str], bool]:
     return {key: names[key] for key in order}, len(ranks) == len(names)
 
 
-def level_codes(answers: Answers, levels: Sequence[str], places: dict[str, int], declared: bool) -> Ints:
+def level_codes(answers: FileAnswers, levels: Sequence[str], places: dict[str, int], declared: bool) -> Ints:
     source, table = answers.source, []
     unknown: Counter[str] = Counter()
     for text, count in zip(answers.texts, answers.counts, strict=True):

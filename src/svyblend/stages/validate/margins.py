@@ -10,7 +10,7 @@ from svyblend.core.tables import REFERENCE
 from svyblend.methods.arrays import Ints
 from svyblend.methods.cell_tables import collapse
 from svyblend.readers.cells import cell_text, match_key
-from svyblend.stages.validate.targets import Margin
+from svyblend.stages.validate.targets import TargetMargin
 from svyblend.stages.validate.variables import Column, Variables
 
 
@@ -42,7 +42,7 @@ def margin_variables(name: str, variables: Variables) -> list[str]:
     return [variables.spelling(part) for part in name.split(":")] if crossed else [whole]
 
 
-def join_margin(margin: Margin, variables: Variables) -> Raking | None:
+def join_margin(margin: TargetMargin, variables: Variables) -> Raking | None:
     """None where a problem has been reported."""
     names, settings = margin_variables(margin.name, variables), variables.settings.targets
     source = variables.samples[0].source
@@ -113,7 +113,9 @@ def _name(columns: list[Column], places: tuple[int, ...]) -> str:
     return ":".join(column.levels[place] for column, place in zip(columns, places, strict=True))
 
 
-def _cells(margin: Margin, columns: list[Column], observed: list[tuple[int, ...]], rows: Ints) -> list[Cell]:
+def _cells(
+    margin: TargetMargin, columns: list[Column], observed: list[tuple[int, ...]], rows: Ints
+) -> list[Cell]:
     """The targets in the levels' order, with those of merged levels added up."""
     parts = zip(*(_split(level, columns) for level in margin.values), strict=True)
     found = [

@@ -18,7 +18,7 @@ from svyblend.stages.validate.frames import categorical, level_frame, typed
 from svyblend.stages.validate.margins import Raking, join_margin, margin_variables
 from svyblend.stages.validate.reference import Reference
 from svyblend.stages.validate.reference_errors import reference_errors
-from svyblend.stages.validate.targets import Margin, read_targets
+from svyblend.stages.validate.targets import TargetMargin, read_targets
 from svyblend.stages.validate.variables import Variables
 
 CELL_COLUMNS = ("total", "rows")
@@ -121,7 +121,7 @@ def _margin_names(variables: Variables, given: list[str]) -> list[list[str]]:
     return margins
 
 
-def _scaled(margin: Margin, size: Decimal) -> Margin:
+def _scaled(margin: TargetMargin, size: Decimal) -> TargetMargin:
     total = margin.total
     margin.values = {level: value / total * size for level, value in margin.values.items()}
     return margin

@@ -26,7 +26,7 @@ MAX_COMPARED_ROWS = 20_000
 _OPT_IN_ONLY = "opt-in only", "Only the opt-in sample was asked."
 
 
-class Questions:
+class QuestionSearch:
     """Nothing here stops a run, unless the study names a column that is absent or cannot be read."""
 
     def __init__(

@@ -16,8 +16,8 @@ from svyblend.methods.cell_tables import collapse, is_table_of_cells
 from svyblend.readers.cells import TOTAL_ROWS, cell_text, match_key
 from svyblend.stages.validate.coding import Source
 from svyblend.stages.validate.numeric import read_numbers
-from svyblend.stages.validate.sample import Sample, distinct, missing_codes
-from svyblend.stages.validate.targets import Margin
+from svyblend.stages.validate.sample import RawSample, distinct, missing_codes
+from svyblend.stages.validate.targets import TargetMargin
 from svyblend.stages.validate.variables import Column, Variables
 from svyblend.study.data import ReferenceColumns, SampleColumns
 
@@ -26,7 +26,7 @@ MAX_MISSING_SHARE = 0.1
 ROWS_TO_JUDGE_BY = 20_000
 
 
-class ReferenceFile(Sample):
+class ReferenceFile(RawSample):
     """Its rows need no ids and no order, as only their cells are kept."""
 
     def _order_by_id(self) -> None:
@@ -89,7 +89,7 @@ class Reference:
 
     def margin(
         self, name: str, columns: Sequence[Column], cells: ReferenceCells, keep_share: bool
-    ) -> tuple[Margin, list[str | None], Ints]:
+    ) -> tuple[TargetMargin, list[str | None], Ints]:
         """The margin's totals, the name of each combination of levels, and each cell's combination."""
         codes = [column.parts[-1][cells.examples] for column in columns]
         combination, examples = collapse(codes, len(cells.totals))
@@ -101,7 +101,7 @@ class Reference:
             for cell in examples
         ]
         values = {level: Decimal(float(total)) for level, total in zip(names, totals, strict=True) if level}
-        margin = Margin(name, values, file=REFERENCE)
+        margin = TargetMargin(name, values, file=REFERENCE)
         lacking = np.array([level is None for level in names])[combination]
         rows = lacking[cells.of_row].sum() if lacking.any() else 0
         self.findings.change(REFERENCE, name, "keep-share", "rows that lack the raking variable", rows)
@@ -167,7 +167,7 @@ class Reference:
         return ~rows
 
 
-def _empty_rows(file: Sample, suspects: np.ndarray) -> np.ndarray:
+def _empty_rows(file: RawSample, suspects: np.ndarray) -> np.ndarray:
     for place in range(len(file.names)):
         if suspects.any():
             cells = file.column(place).iloc[file.rows[suspects]]

@@ -7,7 +7,7 @@ from svyblend.methods.arrays import Floats
 from svyblend.methods.supplied_replicates import centring_error, judged_rows, off_centre
 from svyblend.stages.validate.coding import Source
 from svyblend.stages.validate.numeric import read_numbers
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import RawSample
 from svyblend.study.data import ProbabilityColumns, ReferenceColumns
 
 MAX_OVER_HEAVIEST = 50
@@ -17,7 +17,7 @@ _ZERO_HINT = "Use 0 for a row that it leaves out."
 Replicated = ProbabilityColumns | ReferenceColumns
 
 
-def replicate_weights(sample: Sample, settings: Replicated, weights: Floats) -> dict[str, Floats]:
+def replicate_weights(sample: RawSample, settings: Replicated, weights: Floats) -> dict[str, Floats]:
     """As weights, even where the file holds factors. A few may be negative, as in the American Community Survey."""
     known = len(sample.findings.problems)
     sources = [
@@ -44,7 +44,7 @@ def replicate_weights(sample: Sample, settings: Replicated, weights: Floats) -> 
     return {source.name: column for source, column in zip(sources, replicates, strict=True)}
 
 
-def _places(sample: Sample, settings: Replicated) -> list[int]:
+def _places(sample: RawSample, settings: Replicated) -> list[int]:
     places: list[int] = []
     for pattern in settings.replicate_weights:
         exact = sample.find(pattern)

@@ -70,7 +70,7 @@ def distinct(column: pd.Series) -> Distinct:
     return Distinct(codes, pa.array([cell_text(value) for value in values.tolist()], pa.large_string()))
 
 
-class Sample:
+class RawSample:
     is_numbered = False
     """Whether the file has no ids, so that its rows were numbered."""
 
@@ -157,7 +157,7 @@ class Sample:
         self.rows, self.ids = self.rows[kept], self.ids.filter(kept)
 
     @property
-    def files(self) -> Sequence["Sample"]:
+    def files(self) -> Sequence["RawSample"]:
         return [self]
 
     def joined(self, parts: Sequence[np.ndarray]) -> np.ndarray:

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from svyblend.core.stage import Tables
 from svyblend.errors import suggest
 from svyblend.stages.validate.findings import Findings
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import RawSample
 from svyblend.stages.validate.stacked import StackedSample
 from svyblend.study.data import SampleColumns
 
@@ -20,7 +20,7 @@ def file_labels(tables: Tables, source: str) -> dict[str, str]:
     return dict(zip(own["file"].tolist(), own["label"].tolist(), strict=True))
 
 
-def open_sample(source: str, tables: Tables, settings: SampleColumns, findings: Findings) -> Sample:
+def open_sample(source: str, tables: Tables, settings: SampleColumns, findings: Findings) -> RawSample:
     """Every row of the sample's files, in order of id."""
     labels = file_labels(tables, source)
     for label in settings.by_file:
@@ -29,7 +29,7 @@ def open_sample(source: str, tables: Tables, settings: SampleColumns, findings: 
             findings.problem("study-invalid", f"[{source}.by_file.{label}] names no file.", hint, "study")
     if labels:
         return StackedSample(source, tables, settings, findings, labels)
-    return Sample(source, tables, settings, findings)
+    return RawSample(source, tables, settings, findings)
 
 
 def validated_sample(
@@ -39,7 +39,7 @@ def validated_sample(
     findings: Findings | None = None,
     *,
     with_excluded: bool = False,
-) -> Sample:
+) -> RawSample:
     """The rows that validation kept, in the order of `respondents`, for reading any column of the files.
 
     With `with_excluded`, those in `exclusions` stay too, each in its place by id.

@@ -14,7 +14,7 @@ from svyblend.methods.arrays import Floats, Ints
 from svyblend.readers.cells import NO_NUMBER, cell_text, match_key
 from svyblend.readers.codebook import MissingCodes
 from svyblend.stages.validate.design import is_design_column
-from svyblend.stages.validate.sample import Sample, missing_codes
+from svyblend.stages.validate.sample import RawSample, missing_codes
 from svyblend.stages.validate.variables import AS_IT_IS, Variables
 from svyblend.study.data import ValidateSettings
 
@@ -23,15 +23,15 @@ _CLOCK = re.compile(r"(?:(\d+) days?,? )?(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)")
 
 
 class ScreenColumns:
-    def __init__(self, samples: Sequence[Sample], settings: ValidateSettings, seed: int) -> None:
+    def __init__(self, samples: Sequence[RawSample], settings: ValidateSettings, seed: int) -> None:
         self._settings = settings
         self._files = [file for sample in samples for file in sample.files]
         self._variables = Variables(self._files, settings, seed)
 
-    def has(self, file: Sample, name: str) -> bool:
+    def has(self, file: RawSample, name: str) -> bool:
         return self._variables.place(name, file) is not None
 
-    def operand(self, file: Sample, name: str) -> Operand:
+    def operand(self, file: RawSample, name: str) -> Operand:
         """A variable of the study as the study prepares it, and any other column as it is."""
         rule = self._settings.prepare.get(name, AS_IT_IS)
         declared = (self._settings.outcomes | self._settings.covariates).get(name)
@@ -53,13 +53,13 @@ class ScreenColumns:
         codes = [code_of.get(match_key(level), level) for level in column.levels]
         return Operand.of_levels(values, column.levels, codes, ordered=column.kind == "ordinal")
 
-    def as_in_file(self, file: Sample, place: int) -> Operand:
+    def as_in_file(self, file: RawSample, place: int) -> Operand:
         column = file.column(place).take(file.rows)
         return Operand.of_column(
             column, file.labels(place), self._missing(file, place), file.codebook.notation
         )
 
-    def seconds(self, file: Sample, name: str) -> Floats:
+    def seconds(self, file: RawSample, name: str) -> Floats:
         """Times as numbers; NaN where missing."""
         place = self._place(file, name)
         if (column := file.column(place)).dtype.kind == "m":
@@ -79,7 +79,7 @@ class ScreenColumns:
             file.findings.problem("not-a-number", message, hint, file.source, name, unread.sum(), bad)
         return seconds
 
-    def grid(self, file: Sample, places: Sequence[int]) -> Floats:
+    def grid(self, file: RawSample, places: Sequence[int]) -> Floats:
         """The items' answers, a column an item, with one number for one answer."""
         operands = [self.as_in_file(file, place) for place in places]
         if not any(operand.keys for operand in operands):
@@ -97,7 +97,7 @@ class ScreenColumns:
             )
         return np.column_stack(columns)
 
-    def codes(self, sample: Sample, place: int) -> Ints:
+    def codes(self, sample: RawSample, place: int) -> Ints:
         """One code for one value, whatever its letter case and outer spaces; -1 where there is none."""
         found = sample.distinct(place)
         keys = pc.utf8_lower(pc.utf8_trim_whitespace(found.values))
@@ -109,7 +109,7 @@ class ScreenColumns:
         coded = pc.dictionary_encode(pc.if_else(absent, None, keys)).indices.fill_null(-1)
         return found.spread(coded.to_numpy(), -1)
 
-    def closed_questions(self, sample: Sample) -> list[Ints]:
+    def closed_questions(self, sample: RawSample) -> list[Ints]:
         found = []
         for place, name in enumerate(sample.names):
             if is_design_column(name, [sample]):
@@ -120,11 +120,11 @@ class ScreenColumns:
                 found.append(codes)
         return found
 
-    def _missing(self, file: Sample, place: int) -> MissingCodes:
+    def _missing(self, file: RawSample, place: int) -> MissingCodes:
         own = self._settings.prepare.get(file.names[place], AS_IT_IS).missing
         return file.declared_missing(place) | missing_codes(file.settings.missing) | missing_codes(own)
 
-    def _place(self, file: Sample, name: str) -> int:
+    def _place(self, file: RawSample, name: str) -> int:
         place = self._variables.place(name, file)
         assert place is not None
         return place

@@ -16,7 +16,7 @@ from svyblend.methods.arrays import Flags, Ints
 from svyblend.methods.cell_tables import collapse
 from svyblend.methods.near_copies import MIN_ANSWERS, chance_of_match, earlier_near_copies
 from svyblend.readers.cells import key_of
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import RawSample
 from svyblend.stages.validate.screen_columns import ScreenColumns
 from svyblend.study.screen import MIN_GRID, ScreenRule
 
@@ -39,7 +39,7 @@ class Screen:
     """One rule. Its methods raise InputError where it cannot be applied."""
 
     def __init__(
-        self, name: str, rule: ScreenRule, samples: Sequence[Sample], columns: ScreenColumns
+        self, name: str, rule: ScreenRule, samples: Sequence[RawSample], columns: ScreenColumns
     ) -> None:
         self.name, self.rule, self._columns = name, rule, columns
         self._condition = Condition(rule.where, f"screen.{name}") if rule.where else None
@@ -49,10 +49,10 @@ class Screen:
         self._files = self._in_scope(samples)
         self._operands: list[Operand] = []
 
-    def applies_to(self, sample: Sample) -> bool:
+    def applies_to(self, sample: RawSample) -> bool:
         return any(file in self._files for file in sample.files)
 
-    def judge(self, sample: Sample, vendors: Ints, gone: Flags) -> Flagged:
+    def judge(self, sample: RawSample, vendors: Ints, gone: Flags) -> Flagged:
         """Repeats are sought among the rows not yet `gone`, so that a sound copy is the one to stay."""
         screened = sample.joined([np.full(len(file), file in self._files) for file in sample.files])
         if self.rule.repeated or self.rule.near_copies:
@@ -63,14 +63,14 @@ class Screen:
         ]
         return Flagged(screened, sample.joined(parts))
 
-    def settle_repeated_ids(self, sample: Sample) -> None:
+    def settle_repeated_ids(self, sample: RawSample) -> None:
         """A file may repeat an id if this rule excludes the repeats."""
         if self._is_on_id(sample):
             sample.findings.withdraw(
                 "id-repeated", {file.input_name for file in sample.files if file in self._files}
             )
 
-    def _is_on_id(self, sample: Sample) -> bool:
+    def _is_on_id(self, sample: RawSample) -> bool:
         return _places(sample, *self.rule.repeated) == [sample.find(sample.settings.id)]
 
     def refuse_misspelt_answers(self) -> None:
@@ -86,7 +86,7 @@ class Screen:
                 message = f"It asks for {text!r}, which nobody answered."
                 raise self._error(message, "Check its spelling.", examples=tuple(near))
 
-    def _in_scope(self, samples: Sequence[Sample]) -> list[Sample]:
+    def _in_scope(self, samples: Sequence[RawSample]) -> list[RawSample]:
         files = [file for sample in samples for file in sample.files]
         known = list(dict.fromkeys(name for file in files for name in (file.source, file.label) if name))
         for name in self.rule.only:
@@ -116,7 +116,7 @@ class Screen:
             raise InputError(*problems)
         return chosen
 
-    def _lacking(self, file: Sample) -> list[str]:
+    def _lacking(self, file: RawSample) -> list[str]:
         patterns = [*self.rule.straight_lining, *self.rule.columns]
         has = (
             partial(self._columns.has, file) if self._condition or self.rule.speed else partial(_places, file)
@@ -125,7 +125,7 @@ class Screen:
             each for each in patterns if not _places(file, each)
         ]
 
-    def _judge_file(self, file: Sample, vendors: Ints) -> Flags:
+    def _judge_file(self, file: RawSample, vendors: Ints) -> Flags:
         rule, columns = self.rule, self._columns
         if self._condition:
             operands = {name: columns.operand(file, name) for name in self._names}
@@ -147,7 +147,7 @@ class Screen:
             (~np.isnan(grid)).sum(axis=1) >= least
         )
 
-    def _repeats(self, sample: Sample, screened: Flags, gone: Flags) -> Flagged:
+    def _repeats(self, sample: RawSample, screened: Flags, gone: Flags) -> Flagged:
         # Ids stand in the order of their text. Shorter ones first, 9 comes before 10.
         rows = np.argsort(pc.utf8_length(sample.ids).to_numpy(zero_copy_only=False), kind="stable")
         rows = rows[(screened & ~gone)[rows]]
@@ -161,7 +161,7 @@ class Screen:
             originals[originals[copies]] = copies
         return Flagged(screened, originals >= 0, originals)
 
-    def _repeated(self, sample: Sample, rows: Ints) -> Ints:
+    def _repeated(self, sample: RawSample, rows: Ints) -> Ints:
         places = _places(sample, *self.rule.repeated)
         codes = [self._columns.codes(sample, place)[rows] for place in places]
         if self._is_on_id(sample):  # Each file's ids are its own.
@@ -171,7 +171,7 @@ class Screen:
         _, first, keys = np.unique(collapse(codes, len(rows))[0], return_index=True, return_inverse=True)
         return np.where((first[keys] < np.arange(len(rows))) & (np.min(codes, axis=0) >= 0), first[keys], -1)
 
-    def _copied(self, sample: Sample, rows: Ints) -> Ints:
+    def _copied(self, sample: RawSample, rows: Ints) -> Ints:
         named = [self._columns.codes(sample, place) for place in _places(sample, *self.rule.columns)]
         questions, share = named or self._columns.closed_questions(sample), self.rule.near_copies or 1
         hint = "Name more columns, raise the share, or leave that sample out with only."
@@ -190,7 +190,7 @@ class Screen:
         return InputError(Problem("screen-invalid", message, hint, f"screen.{self.name}", examples=examples))
 
 
-def _places(sample: Sample, *patterns: str) -> list[int]:
+def _places(sample: RawSample, *patterns: str) -> list[int]:
     found = [
         sample.matching(pattern) if (exact := sample.find(pattern)) is None else [exact]
         for pattern in patterns

@@ -17,7 +17,7 @@ from svyblend.readers.cells import key_of, name_key
 from svyblend.readers.codebook import Codebook, MissingCodes
 from svyblend.readers.numbers import Notation
 from svyblend.stages.validate.findings import Findings
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import RawSample
 from svyblend.stages.validate.stacked_columns import StackedColumn, stack_column
 from svyblend.study.data import FileColumns, SampleColumns
 
@@ -42,7 +42,7 @@ class FileFindings(Findings):
         super().change(source, variable, action, f"{detail} ({self._label})", rows)
 
 
-class StackedSample(Sample):
+class StackedSample(RawSample):
     """Its frame is the files' rows, one file after another.
 
     The study's variables are read from each of `files` in that file's own coding, and then `joined`.
@@ -70,7 +70,7 @@ class StackedSample(Sample):
         self.rows, self.ids = np.concatenate(rows)[order], ids.take(order)
 
     @property
-    def files(self) -> Sequence[Sample]:
+    def files(self) -> Sequence[RawSample]:
         return self._files
 
     @cached_property
@@ -176,7 +176,7 @@ class StackedSample(Sample):
 
 def _open_files(
     source: str, tables: Tables, settings: SampleColumns, findings: Findings, labels: Mapping[str, str]
-) -> list[Sample]:
+) -> list[RawSample]:
     has = {file: {name_key(str(name)) for name in tables[f"raw_{file}"].columns} for file in labels}
     anywhere = set().union(*has.values())
     files = []
@@ -193,7 +193,7 @@ def _open_files(
             "decimal": own.decimal or settings.decimal,
         }
         own_findings = FileFindings(findings, source, file, label)
-        files.append(Sample(source, tables, settings.model_copy(update=update), own_findings, file, label))
+        files.append(RawSample(source, tables, settings.model_copy(update=update), own_findings, file, label))
     for first, second in combinations(files, 2):
         if len(first) and first.frame.equals(second.frame):
             message = f"It holds the very same rows as the file {first.label!r}."
@@ -203,7 +203,7 @@ def _open_files(
     return files
 
 
-def _name_vendors(files: Sequence[Sample], column: str | None) -> None:
+def _name_vendors(files: Sequence[RawSample], column: str | None) -> None:
     """A file without the column of vendors gets one that holds the file's name."""
     lacking = [file for file in files if file.find(column or VENDOR) is None]
     if column is None or len(lacking) < len(files):

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from svyblend.readers.cells import cell_text, key_of
 from svyblend.readers.codebook import MissingCodes
 from svyblend.readers.numbers import parse_numbers
-from svyblend.stages.validate.sample import Sample, distinct, is_numeric
+from svyblend.stages.validate.sample import RawSample, distinct, is_numeric
 
 # A leading zero or a sixteenth whole digit marks an identifier, which must stay text.
 _IDENTIFIER = r"^\s*(0\d|\d{16})"
@@ -38,7 +38,7 @@ def labels_agree(labellings: Iterable[Mapping[str, str]]) -> bool:
     return True
 
 
-def stack_column(name: str, files: Sequence[Sample], places: Sequence[int | None]) -> StackedColumn:
+def stack_column(name: str, files: Sequence[RawSample], places: Sequence[int | None]) -> StackedColumn:
     """Codes stay where they mean the same in every file. Elsewhere each file's labels stand in for them."""
     parts = {
         index: StackedColumn(
@@ -66,7 +66,7 @@ def stack_column(name: str, files: Sequence[Sample], places: Sequence[int | None
     )
 
 
-def typed_column(name: str, file: Sample, place: int) -> pd.Series:
+def typed_column(name: str, file: RawSample, place: int) -> pd.Series:
     """A text file's numbers as numbers, since the files may write them differently."""
     column = file.column(place)
     if not isinstance(column.dtype, pd.StringDtype):

@@ -21,9 +21,9 @@ from svyblend.stages.validate.design import base_weights, design_column, vendor_
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.frames import categorical, level_frame, typed
 from svyblend.stages.validate.population import read_population
-from svyblend.stages.validate.questions import Questions
+from svyblend.stages.validate.questions import QuestionSearch
 from svyblend.stages.validate.replicate_weights import replicate_weights
-from svyblend.stages.validate.sample import Sample
+from svyblend.stages.validate.sample import RawSample
 from svyblend.stages.validate.samples import open_sample
 from svyblend.stages.validate.undeclared import try_spare_rules
 from svyblend.stages.validate.variables import Column, Variables
@@ -65,7 +65,9 @@ class Validate(Stage[AdmissionSettings]):
         try_spare_rules(variables)
         margins = [raking.name for raking in population.rakings]
         tracked = tables["raw_history_questions"]["question"] if "raw_history_questions" in tables else ()
-        questions = Questions(variables, roles["covariate"], roles["outcome"], margins, start, set(tracked))
+        questions = QuestionSearch(
+            variables, roles["covariate"], roles["outcome"], margins, start, set(tracked)
+        )
         roles["question"] = questions.columns
         areas = settings.areas and AreaVariables(tables, variables, settings.areas, margins)
         variables.refuse_unused_rules()
@@ -116,7 +118,7 @@ class _Design(NamedTuple):
     columns: dict[str, tuple[Ints, tuple[str, ...]]]
 
 
-def _design(sample: Sample) -> _Design:
+def _design(sample: RawSample) -> _Design:
     settings = sample.settings
     if isinstance(settings, ProbabilityColumns):
         weights = base_weights(sample, settings)

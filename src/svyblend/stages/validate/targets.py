@@ -23,7 +23,7 @@ MIN_ROUNDING = Decimal("0.0001")
 
 
 @dataclass
-class Margin:
+class TargetMargin:
     """Decimals, so that 48.3% and 0.483 give the very same total."""
 
     name: str
@@ -58,7 +58,7 @@ class TargetRow(NamedTuple):
 
 def read_targets(
     tables: Mapping[str, pd.DataFrame], settings: TargetSettings, base_total: float, findings: Findings
-) -> list[Margin]:
+) -> list[TargetMargin]:
     margins = grouped(target_rows(tables, settings, settings.population or base_total, findings), findings)
     reconcile([margin for margin in margins if margin.sound], settings.population, base_total, findings)
     return margins
@@ -138,11 +138,11 @@ def _by_size(found: Distinct, margins: int, population: float) -> Notation | Non
     return fitting[0] if len(fitting) == 1 else None
 
 
-def grouped(rows: list[TargetRow], findings: Findings, where: str = "") -> list[Margin]:
-    margins: dict[str, Margin] = {}
+def grouped(rows: list[TargetRow], findings: Findings, where: str = "") -> list[TargetMargin]:
+    margins: dict[str, TargetMargin] = {}
     seen = set()
     for name, level, value, is_share, _ in rows:
-        margin = margins.setdefault(name_key(name), Margin(name))
+        margin = margins.setdefault(name_key(name), TargetMargin(name))
         margin.says_shares |= is_share
         if not (name and level):
             message, hint = "A row lacks its variable or its level.", "Fill it in, or remove the row."
@@ -167,7 +167,7 @@ def grouped(rows: list[TargetRow], findings: Findings, where: str = "") -> list[
     return [margins[key] for key in sorted(margins)]
 
 
-def _drop_total_row(margin: Margin, findings: Findings) -> None:
+def _drop_total_row(margin: TargetMargin, findings: Findings) -> None:
     for level, value in list(margin.values.items()):
         if match_key(level) in TOTAL_ROWS and abs(margin.total - 2 * value) <= value * MAX_ROUNDING_OF_SHARES:
             del margin.values[level]
@@ -175,7 +175,11 @@ def _drop_total_row(margin: Margin, findings: Findings) -> None:
 
 
 def reconcile(
-    margins: list[Margin], population: float | None, base_total: float, findings: Findings, where: str = ""
+    margins: list[TargetMargin],
+    population: float | None,
+    base_total: float,
+    findings: Findings,
+    where: str = "",
 ) -> None:
     """Turn shares into totals, and take up rounding so that all margins have one sum."""
     # Totals of 100 are percentages only where the population is plainly larger.

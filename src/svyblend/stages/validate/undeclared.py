@@ -12,7 +12,7 @@ from svyblend.readers.cells import NO_NUMBER, cell_text, key_of, number_in
 from svyblend.readers.limits import MAX_LEVELS
 from svyblend.readers.numbers import parse_numbers
 from svyblend.stages.validate.coding import NO_ANSWER, Labels
-from svyblend.stages.validate.sample import Sample, distinct, is_numeric
+from svyblend.stages.validate.sample import RawSample, distinct, is_numeric
 from svyblend.stages.validate.variables import AS_IT_IS, Column, Variables
 from svyblend.study.data import Declaration
 
@@ -69,7 +69,7 @@ def try_spare_rules(variables: Variables) -> None:
 
 @dataclass(frozen=True)
 class _InFile:
-    file: Sample
+    file: RawSample
     place: int
     column: pd.Series
     labels: dict[str, str]

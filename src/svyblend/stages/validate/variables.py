@@ -12,13 +12,13 @@ from svyblend.core.tables import ROW_KEY
 from svyblend.errors import suggest
 from svyblend.methods.arrays import Kind
 from svyblend.readers.cells import cell_text, match_key, name_key
-from svyblend.stages.validate.answers import Answers, banded_answers, numbers_as_answers, read_answers
+from svyblend.stages.validate.answers import FileAnswers, banded_answers, numbers_as_answers, read_answers
 from svyblend.stages.validate.coding import NO_LABELS, Labels, Recoder, Source
 from svyblend.stages.validate.duplicate_levels import refuse_near_twins, refuse_split_answers
 from svyblend.stages.validate.imputation import Imputer
 from svyblend.stages.validate.levels import Vocabulary, level_codes, levels_in_order
 from svyblend.stages.validate.numeric import read_numbers
-from svyblend.stages.validate.sample import Sample, missing_codes
+from svyblend.stages.validate.sample import RawSample, missing_codes
 from svyblend.stages.validate.stacked_columns import labels_agree
 from svyblend.stages.validate.stray_codes import refuse_stray_codes
 from svyblend.stages.validate.tick_boxes import refuse_tick_boxes
@@ -48,7 +48,7 @@ class Column:
 
 
 class Variables:
-    def __init__(self, samples: Sequence[Sample], settings: ValidateSettings, seed: int) -> None:
+    def __init__(self, samples: Sequence[RawSample], settings: ValidateSettings, seed: int) -> None:
         self.samples, self.settings, self.seed = samples, settings, seed
         self.files = [file for sample in samples for file in sample.files]
         self.findings = samples[0].findings
@@ -137,11 +137,11 @@ class Variables:
     def rule(self, name: str) -> Preparation:
         return self.settings.prepare.get(name, AS_IT_IS)
 
-    def _column_name(self, name: str, sample: Sample) -> str:
+    def _column_name(self, name: str, sample: RawSample) -> str:
         rule = self.rule(name)
         return next((coding.column for coding in _codings(rule, sample) if coding.column), name)
 
-    def place(self, name: str, sample: Sample) -> int | None:
+    def place(self, name: str, sample: RawSample) -> int | None:
         place = sample.find(self._column_name(name, sample))
         return sample.find(name) if place is None and self.rule(name).bands else place
 
@@ -164,7 +164,7 @@ class Variables:
         parts = iter(by_file)
         return [sample.joined([next(parts) for _ in sample.files]) for sample in self.samples]
 
-    def _source(self, name: str, sample: Sample) -> Source | None:
+    def _source(self, name: str, sample: RawSample) -> Source | None:
         if (place := self.place(name, sample)) is None:
             return None
         labels = sample.labels(place)
@@ -221,7 +221,7 @@ class Variables:
         ]
         return replace(self._joined(column.name, "ordinal", answers, []), sound=column.sound)
 
-    def _joined(self, name: str, kind: Kind, answers: list[Answers | None], declared: Sequence) -> Column:
+    def _joined(self, name: str, kind: Kind, answers: list[FileAnswers | None], declared: Sequence) -> Column:
         present = [found for found in answers if found]
         first = present[0].source if present else None
         labels = first.labels if first else NO_LABELS
@@ -270,7 +270,7 @@ class Variables:
             refuse_tick_boxes(sources, parts, levels)
 
 
-def _codings(rule: Preparation, file: Sample) -> list[Coding]:
+def _codings(rule: Preparation, file: RawSample) -> list[Coding]:
     """The rules that hold in a file: its own, its sample's, and last those for all files."""
     own = [rule.by_file[file.label]] if file.label in rule.by_file else []
     return [*own, getattr(rule, file.source), rule]
