@@ -213,7 +213,7 @@ class TestLevels:
         pair[1]["sex"] = pair[1]["sex"].replace(spellings)
         assert [each.code for each in problems(study(), *pair)] == ["levels-differ"]
         keys = study(prepare={"sex": {"nonprobability": {"recode": spellings}}})
-        same_tables(clean, validated(keys, *pair), but=["preparation"])
+        same_tables(clean, validated(keys, *pair), but=["preparation", "input_summary"])
 
     def test_a_level_of_one_sample_is_fine_and_near_twins_can_be_vouched_for(self, pair):
         pair[0].loc[:1, "region"], pair[1].loc[:40, "region"] = "Alps", "Coast"

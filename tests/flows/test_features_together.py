@@ -77,6 +77,15 @@ def test_an_export_has_what_prepare_makes_but_no_identifier(samples, tmp_path):
     assert "example.org" not in (tmp_path / "out.csv").read_text()
 
 
+def test_ids_that_are_addresses_are_exported_only_if_kept(samples, tmp_path):
+    result = weigh(samples[0].assign(id=[f"p{row}@example.org" for row in range(300)]), None, alone())
+    with pytest.warns(UserWarning, match="identify people: id"):
+        result.export(tmp_path / "out.csv")
+    assert "example.org" not in (tmp_path / "out.csv").read_text()
+    result.export(tmp_path / "kept.csv", keep=["id"])
+    assert pd.read_csv(tmp_path / "kept.csv")["id"].str.contains("@").all()
+
+
 def test_the_methods_statement_takes_no_change_to_the_reference_for_one_to_respondents(samples, tmp_path):
     reference = waves.people(np.random.default_rng(2), 2000).rename(columns={"age": "AGE_BAND"})
     keys = {"weight": "w", "where": "score > 40", "rename": {"AGE_BAND": "age"}}

@@ -65,10 +65,12 @@ def export_respondents(
         raise InputError(Problem("export-name", message, hint, file=path.name))
     kind, (adapt, write) = FORMATS[ending], _WRITERS[ending]
     found = respondents(study, tables, replicates)
-    left_out = _identifiers(study, found.answers, keep)
+    columns = found.keys + found.answers
+    left_out = _identifiers(study, columns, keep)
     written = [
         adapted
-        for field in (*found.keys, *(field for field in found.answers if field.name not in left_out))
+        for field in columns
+        if field.name not in left_out
         for part in holdable_values(field, kind)
         for adapted in adapt(part)
     ]
