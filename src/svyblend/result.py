@@ -12,7 +12,7 @@ import pandas as pd
 
 from svyblend.analysis.engine import BOTH, Engine
 from svyblend.analysis.estimates import estimate_rows
-from svyblend.analysis.functions import Replicated, replicated
+from svyblend.analysis.functions import Replicated, refuse_one_sample_columns, replicated
 from svyblend.analysis.means import Means
 from svyblend.analysis.relations import correlations, ratios
 from svyblend.core.exclusions import Everyone
@@ -25,6 +25,7 @@ from svyblend.methods.arrays import Ints
 from svyblend.recipe import validate_settings
 from svyblend.stages.areas import areas_on_request
 from svyblend.stages.questionnaire import Questionnaire, listed
+from svyblend.stages.validate.design import is_design_column
 from svyblend.study.schema import Study
 from svyblend.study.thresholds import judge
 
@@ -219,21 +220,29 @@ class Result:
         """
         return self.model(formula, family, where).coefficients
 
-    def replicate(self, function: Callable[[pd.DataFrame, pd.Series], Any], sample: str = BOTH) -> Replicated:
+    def replicate(
+        self, function: Callable[[pd.DataFrame, pd.Series], Any], sample: str | None = None
+    ) -> Replicated:
         """The estimate and covariance of any statistic, by working it out under each replicate's weights.
 
         Args:
             function: Takes the respondents' rows of `data` and their weights. Gives a number, an array, a series
                 or a dict.
             sample: `probability` or `nonprobability` gives one sample's rows and own weights, as a question that
-                only it was asked needs.
+                only it was asked needs. By default the blend is used, and a function that reads such a question is
+                refused; `both` allows it.
 
         Example:
             >>> older = result.replicate(lambda data, weights: weights[data["age"] > 50].sum())
             >>> bool(0 < older.se < older.estimate)
             True
         """
-        return replicated(self._engine, function, *self._own_data, sample)
+        data, places = self._own_data
+        if sample is None:
+            files, ours = self._questionnaire.files, {*self.weights, "vendor"}
+            questions = [name for name in data if name not in ours and not is_design_column(name, files)]
+            refuse_one_sample_columns(function, data[places >= 0], questions)
+        return replicated(self._engine, function, data, places, sample or BOTH)
 
     @with_examples
     def areas(

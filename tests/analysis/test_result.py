@@ -46,6 +46,8 @@ def test_a_question_that_one_sample_lacks_gets_the_others_own_weights(untidy):
         ["nonprobability", "left out"],
     ]
     for name, sample in found["sample"].items():
+        with pytest.raises(svyblend.InputError, match=f"only the {sample} sample has"):
+            result.replicate(lambda data, weights, name=name: (data[name] * weights).sum())
         own = result.replicate(
             lambda data, weights, name=name: np.average(data[name], weights=weights), sample
         )

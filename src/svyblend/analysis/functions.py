@@ -1,6 +1,6 @@
 """The estimate and covariance of a user's own function of the data and the weights."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +62,22 @@ def replicated(
         if np.ndim(values[0])
         else Replicated(estimate.item(), covariance.item())
     )
+
+
+def refuse_one_sample_columns(
+    function: Callable[[pd.DataFrame, pd.Series], Any], data: pd.DataFrame, questions: Sequence[str]
+) -> None:
+    """The blend's weights misstate a question that one sample lacks. A function that reads one fails without it."""
+    asked = data[list(questions)].notna().groupby(data["source"]).any()
+    for sample in asked.index if len(asked) == 2 else ():
+        if own := asked.columns[asked.loc[sample] & ~asked.all()].tolist():
+            try:
+                function(data.drop(columns=own), data["weight"])
+            except (KeyError, AttributeError, NameError):
+                function(data, data["weight"])  # A slip of its own is raised as it is.
+                message = f"The function reads a column that only the {sample} sample has."
+                hint = f'Pass sample="{sample}" for that sample\'s own weights, or sample="both" for the blend\'s.'
+                raise InputError(Problem("sample-unclear", message, hint)) from None
 
 
 def _labels(value: Any) -> list:
