@@ -66,6 +66,15 @@ def test_the_weights_after_nonresponse_are_described(samples):
     assert tables["margin_fit"].groupby("margin")["base"].sum().tolist() == pytest.approx([6000, 6000])
 
 
+def test_tick_boxes_that_one_vendor_lacks_are_not_counted_as_unticked(samples):
+    alder, birch = samples[1][:600], samples[1][600:]
+    alder = alder.assign(tv=np.resize(["Yes", None], 600), radio=np.resize(["Yes", None, None], 600))
+    result = weigh(samples[0], {"alder": alder, "birch": birch}, waves.study(variance={"replicates": 0}))
+    table = result.crosstab("media", set=["tv", "radio"])
+    assert table.bases.iloc[0, 0] == 600
+    assert table.estimates.iloc[:, 0].tolist() == pytest.approx([1 / 2, 1 / 3], abs=0.04)
+
+
 def test_an_export_has_what_prepare_makes_but_no_identifier(samples, tmp_path):
     panel = samples[0].assign(email=[f"p{row}@example.org" for row in range(300)])
     prepare = SCORE_BANDS | {"q1": {"recode": {"Aye": "Yes"}}, "email": {"missing": "none"}}

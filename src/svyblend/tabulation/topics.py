@@ -11,7 +11,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from svyblend.analysis.questions import Question
-from svyblend.core.samples import Samples
 from svyblend.errors import InputError, Problem, suggest
 from svyblend.methods.arrays import Flags, Ints
 from svyblend.readers.cells import cell_text, key_of, name_key
@@ -106,7 +105,7 @@ class Topics:
         return _of_several(name, title, labels, items, nets)
 
     def _ticks(self, column: str, settings: TableSettings) -> Question:
-        """A column that holds only ticks and blanks was put to everyone in the samples that have it."""
+        """A column that holds only ticks and blanks was put to everyone in the files that have it."""
         try:
             question = self._questionnaire.question(column)
         except InputError as error:
@@ -126,9 +125,13 @@ class Topics:
             )
         places, asked = scale.places(question), question.answered
         if lone and ticks:
-            samples = Samples.of(self._questionnaire.tables)
-            for source in self._questionnaire.coding(question.name).sources:
-                asked[samples[source].rows] = True
+            having = self._questionnaire.coding(question.name).files
+            asked = np.concatenate(
+                [
+                    sample.joined([np.full(len(file), file in having) for file in sample.files])
+                    for sample in self._questionnaire.files
+                ]
+            )
         return _indicator(question.name, np.isin(places, ticks), asked)
 
     def _mentions(self, name: str, settings: TableSettings, columns: Sequence[str]) -> Topic:

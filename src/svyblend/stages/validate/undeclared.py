@@ -85,7 +85,7 @@ class FileCoding:
             if (place := variables.place(name, file)) is not None
         ]
         self.columns = [part.column for part in self._parts]
-        self.sources = {part.file.source for part in self._parts}
+        self.files = [part.file for part in self._parts]
         self.labels = {code: label for part in self._parts[::-1] for code, label in part.labels.items()}
         dtypes = [
             part.column.dtype for part in self._parts if isinstance(part.column.dtype, pd.CategoricalDtype)
