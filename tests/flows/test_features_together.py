@@ -75,6 +75,14 @@ def test_tick_boxes_that_one_vendor_lacks_are_not_counted_as_unticked(samples):
     assert table.estimates.iloc[:, 0].tolist() == pytest.approx([1 / 2, 1 / 3], abs=0.04)
 
 
+def test_a_vendor_keeps_its_name_when_its_file_is_the_only_one_listed(samples, tmp_path):
+    samples[1].to_csv(tmp_path / "birch.csv", index=False)
+    study = waves.study(nonprobability={"file": [tmp_path / "birch.csv"]})
+    assert weigh(samples[0], None, study, history=[]).tables["tracked_vendors"]["vendor"].tolist() == [
+        "birch"
+    ]
+
+
 def test_an_export_has_what_prepare_makes_but_no_identifier(samples, tmp_path):
     panel = samples[0].assign(email=[f"p{row}@example.org" for row in range(300)])
     prepare = SCORE_BANDS | {"q1": {"recode": {"Aye": "Yes"}}, "email": {"missing": "none"}}

@@ -158,7 +158,7 @@ class SampleFile(Reading):
     def _labelled(cls, file: Any) -> Any:
         """A list becomes a table, since the files' names must outlast changes to their paths."""
         if isinstance(file, list):
-            file = file[0] if len(file) == 1 else label_files(file)
+            file = label_files(file)
         if isinstance(file, dict) and not (file and are_distinct(list(file))):
             raise ValueError("Give one file or more, each with a different name.")
         return file
