@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, takewhile
+from itertools import accumulate, chain, takewhile
 
 import numpy as np
 import pandas as pd
@@ -102,24 +102,27 @@ def tracked(study: Study, tables: Tables, groups: Sequence[str] | None) -> Outpu
 
 def _as_tables(waves: Sequence[EarlierWave], learned: dict[int, Tables]) -> Outputs:
     gaps, errors, cuts = ([tables[name] for tables in learned.values()] for name in LEARNED_TABLES)
-    replicates = np.zeros(len(waves), np.int64)
+    latest = {name: place for place, own in enumerate(cuts) for name in own["question"].tolist()}
+    kept = [
+        [row for row in own.to_numpy().tolist() if latest[row[0]] == place] for place, own in enumerate(cuts)
+    ]
+    replicates, question_rows = np.zeros((2, len(waves)), np.int64)
+    question_rows[list(learned)] = [*map(len, kept)]
     replicates[list(learned)] = [len(own) // len(rows) for own, rows in zip(errors, gaps, strict=True)]
     labels = [(wave.release, wave.seal, (day := wave_date(wave.study)) and day.isoformat()) for wave in waves]
     listed = pd.DataFrame(labels, columns=["release", "seal", "date"], dtype="str").assign(
-        replicates=replicates
+        replicates=replicates, question_rows=question_rows
     )
     listed.insert(0, "wave", np.arange(1, len(waves) + 1))
     if not learned:
         return {HISTORY: listed}
     columns = {"wave": np.repeat([place + 1 for place in learned], [*map(len, gaps)])}
     columns |= {name: np.concatenate([own[name].to_numpy() for own in gaps]) for name in _GAP_COLUMNS}
-    latest = {name: place for place, own in enumerate(cuts) for name in own["question"].tolist()}
-    kept = [
-        row for place, own in enumerate(cuts) for row in own.to_numpy().tolist() if latest[row[0]] == place
-    ]
     return {
         HISTORY: listed,
         f"{HISTORY}_gaps": pd.DataFrame(columns, copy=False),
         f"{HISTORY}_errors": pd.concat(errors, ignore_index=True),
-        f"{HISTORY}_questions": pd.DataFrame(kept, columns=cuts[0].columns).astype(cuts[0].dtypes.to_dict()),
+        f"{HISTORY}_questions": pd.DataFrame(chain(*kept), columns=cuts[0].columns).astype(
+            cuts[0].dtypes.to_dict()
+        ),
     }

@@ -28,10 +28,8 @@ NOT_MADE = ("checks", "reference_fit_*", "reference_fit_matches", "reference_fit
 """The checks' own results, and names that no stage uses."""
 FEWER_ROWS, NO_ROWS = "cut by half", "emptied"
 UNNOTICED = {
-    "bias_breaks": {NO_ROWS},
     "drawn_variables": {"the last column retyped"},
     "model_parameters": {FEWER_ROWS, NO_ROWS},
-    "raw_history_questions": {FEWER_ROWS},
     "tuning": {FEWER_ROWS},
     "unscreened_estimates": {NO_ROWS},
 }

@@ -42,15 +42,16 @@ def findings(cells: TrackedCells, wave: Wave, series: Series, correction: Correc
         compared = np.flatnonzero(gaps.observed.any(axis=0))
         since = lesson.waves.elapsed[compared[-1] + 1 :].sum() if len(compared) else np.nan
         size, share = (np.mean(each[asked]) if asked.any() else 0 for each in (latest**2, shares))
-        vendors.append((vendor.name, len(compared), since, size**0.5, bias.drift**0.5, share))
-        breaks += [
+        detected: list[tuple] = [
             (numbers[place], vendor.name, None, "detected", None)
             for place in np.flatnonzero(bias.vendor_breaks).tolist()
         ]
-        breaks += [
+        detected += [
             (numbers[place], vendor.name, cells.items[item].name, "detected", None)
             for item, place in np.argwhere(bias.question_breaks & ~bias.vendor_breaks)
         ]
+        vendors.append((vendor.name, len(compared), since, size**0.5, bias.drift**0.5, share, len(detected)))
+        breaks += detected
     breaks.sort(key=lambda row: row[0])
     return {
         name: table_of_rows(name, rows)

@@ -48,6 +48,14 @@ def _replicates(cells: Cells) -> int:
     return len(cells.table("tracker_target_replicates")) // len(cells.table("tracker_targets"))
 
 
+def _every_question(cells: Cells) -> bool:
+    return len(cells) == cells.table("raw_history")["question_rows"].sum()
+
+
+def _every_break(cells: Cells) -> bool:
+    return cells["kind"].tolist().count("detected") == cells.table("tracked_vendors")["breaks"].sum()
+
+
 def _detected_once(cells: Cells) -> bool:
     """A study may declare one break twice."""
     found = cells.counts("kind", "wave", "vendor", "question")
@@ -58,13 +66,15 @@ TABLES = (
     Table(
         "raw_history",
         "ingest",
-        "A tracker's earlier waves. `replicates` is 0 for a wave that is not learned from.",
+        "A tracker's earlier waves. `replicates` is 0 for a wave that is not learned from, and `question_rows` counts "
+        "its rows in `raw_history_questions`.",
         {
             "wave": POSITIVE_COUNT,
             "release": TEXT.or_null,
             "seal": TEXT.or_null,
             "date": TEXT.or_null,
             "replicates": COUNT,
+            "question_rows": COUNT,
         },
         key=("wave",),
         may_be_empty=True,
@@ -89,6 +99,7 @@ TABLES = (
         "The last of their `tracked_questions` for each question.",
         _CUT,
         key=("question", "cut"),
+        relations=(Relation("complete", "its rows", "be as many as raw_history says", _every_question),),
     ),
     Table(
         "gaps",
@@ -166,7 +177,7 @@ TABLES = (
         "tracked_vendors",
         "track",
         "For each vendor: in how many waves it was compared, how many months ago last, and the typical size of its "
-        "bias and of a month's drift, in standard deviations.",
+        "bias and of a month's drift, in standard deviations. `breaks` counts those detected.",
         {
             "vendor": TEXT.or_null,
             "comparisons": COUNT,
@@ -174,6 +185,7 @@ TABLES = (
             "bias_sd": NON_NEGATIVE,
             "drift_sd": NON_NEGATIVE,
             "opt_in_share": NUMBER,
+            "breaks": COUNT,
         },
         key=("vendor",),
     ),
@@ -189,6 +201,9 @@ TABLES = (
             "reason": TEXT.or_null,
         },
         may_be_empty=True,
-        relations=(Relation("unique", "a detected break", "be listed once", _detected_once),),
+        relations=(
+            Relation("unique", "a detected break", "be listed once", _detected_once),
+            Relation("complete", "the detected breaks", "be as many as tracked_vendors says", _every_break),
+        ),
     ),
 )
