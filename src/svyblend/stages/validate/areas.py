@@ -30,7 +30,7 @@ class AreaVariables:
     ) -> None:
         self.variables, self.settings, self.findings = variables, settings, variables.findings
         section = variables.settings.reference if settings.population == REFERENCE else None
-        self.reference = section and Reference(tables, section, variables)
+        self.reference = Reference(tables, section, variables) if section else None
         by = [self._area_column(name) for name in settings.by]
         if not self.findings.problems:
             self.columns = [*by, *self._model_variables(by, margins)]
