@@ -19,6 +19,7 @@ from svyblend.errors import InputError, Problem, raise_problems
 from svyblend.readers.cells import name_key
 from svyblend.readers.codebook import codebook_tables
 from svyblend.readers.read import read_file
+from svyblend.stages.validate import non_questions
 from svyblend.stages.validate.findings import Findings
 from svyblend.stages.validate.sample import DEFAULT_ID, RawSample
 from svyblend.study.data import SampleColumns
@@ -163,6 +164,8 @@ def _ignored_lines(files: Sequence[DraftFile], entries: Sequence[Entry]) -> list
     named = {name for file in files for name in file.design.named}
     names = [each.name for each in files[0].design.columns if each.name not in named]
     names += [entry.name for entry in entries if entry.left_out == ABOUT_THE_INTERVIEW]
+    # A run knows the usual names by itself, and its summary lists whatever the study ignores.
+    names = [name for name in names if not non_questions.by_name(name)]
     shared = [
         name for name in dict.fromkeys(names) if any(file.sample.find(name) is not None for file in files[1:])
     ]

@@ -58,10 +58,10 @@ def _group_sentences(tables: Tables) -> Iterator[str]:
     narrowing = 1 - np.sqrt(squares.groupby([groups["by"], groups["group"]], observed=True).median().dropna())
     if len(narrowing) and narrowing.max() > NO_GAIN:
         by, group = narrowing.idxmax()
-        usual = f"by {percent(narrowing.median(), 0)} in the typical group, and " * bool(
-            narrowing.median() > NO_GAIN
-        )
-        yield f"Groups' margins narrowed {usual}most for {quoted(f'{by}: {group}')}, by {percent(narrowing.max(), 0)}."
+        usual, most = percent(narrowing.median(), 0), percent(narrowing.max(), 0)
+        parts = [f"by {usual} in the typical group"] if narrowing.median() > NO_GAIN else []
+        parts += [] if parts and most == usual else [f"most for {quoted(f'{by}: {group}')}, by {most}"]
+        yield f"Groups' margins narrowed {', and '.join(parts)}."
 
 
 def _bias_sentences(tables: Tables, questions: str) -> Iterator[str]:
@@ -84,7 +84,7 @@ def _bias_sentences(tables: Tables, questions: str) -> Iterator[str]:
     yield f"The opt-in cases carry {share} of the weight, and the margins allow for their bias."
     roles = tables["column_roles"]
     if len(left := roles.loc[roles["role"].isin(["incomparable", "ignored"]), "variable"]):
-        yield f"The weights do not protect {_named(left)}; see “Shared questions” in the report."
+        yield f"The weights do not protect {_named(left)}; the report's section “Shared questions” says why."
 
 
 def _named(names: np.ndarray | pd.Series) -> str:
