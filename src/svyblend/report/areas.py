@@ -97,7 +97,10 @@ def _chart(ranked: pd.DataFrame, is_mean: bool) -> Chart:
 def _evidence(tables: Tables) -> Iterator[Block]:
     if len(quality := tables["area_quality"]):
         ratio = column(
-            "Model's squared error over the direct estimates'", "value", lambda v: fixed(v, 2), "key"
+            "Model's squared error over the direct estimates'",
+            "value",
+            lambda value: fixed(value, 2) if value != 0 else "too small to measure",
+            "key",
         )
         note = "By cross-validation; below 1, the model helps. The figure is rough unless the areas are many."
         yield listing(quality, [text("Outcome", "subject"), ratio], title="Does the model help?", note=note)

@@ -6,6 +6,7 @@ from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY, PROBABILITY
 from svyblend.core.tables.frames import measure_values
 from svyblend.report.formats import count, counted, fixed, series
+from svyblend.study.designs import has_pseudo_weights
 from svyblend.study.schema import Study
 
 SAMPLE_NAMES = {PROBABILITY: "probability", NONPROBABILITY: "opt-in"}
@@ -24,7 +25,9 @@ def subtitle(study: Study) -> str:
         return f"A probability sample and an opt-in sample, blended by the method {study.study.method}"
     if study.probability:
         return "A probability sample alone"
-    if study.reference and study.covariates:
+    if study.tracker:
+        return "An opt-in sample alone, net of the bias that earlier waves showed"
+    if has_pseudo_weights(study):
         return f"An opt-in sample alone, weighted to a reference by the method {study.study.method}"
     return "An opt-in sample alone, raked to the population"
 
