@@ -20,5 +20,6 @@ def test_runs_with_the_same_probability_sample_are_not_tested(cli, home):
 
 def test_a_release_stands_for_its_run(cli, home, ids):
     assert cli("show", "one")["run_id"] == ids.first
+    traces = cli("trace", ids.first, "1")["traces"]
     (home / "runs" / ids.first).rename(home / "elsewhere")
-    assert f"made from the run {ids.first}" in cli("trace", "one", "1", status=2, as_json=False)
+    assert cli("trace", "one", "1")["traces"] == traces

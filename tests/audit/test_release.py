@@ -72,7 +72,8 @@ def test_what_is_for_publication_is_kept_apart(cli, home, recorded):
     release = home / "releases" / "one"
     assert all(path.stat().st_mode & 0o077 == 0 for path in [release, *release.rglob("*")])
     shutil.rmtree(release / "restricted")
-    assert not [path for path in release.iterdir() if str(recorded[0]).encode() in path.read_bytes()]
+    files = [path for path in release.rglob("*") if path.is_file()]
+    assert not [path for path in files if str(recorded[0]).encode() in path.read_bytes()]
     assert "--published-only" in cli("verify", "one", status=3)["problems"][0]["hint"]
     assert cli("verify", "one", "--published-only")["status"] == "verified"
 
