@@ -48,6 +48,7 @@ class SampleComparison:
             gaps, gap_errors, own = self._judged_gaps()
             shares = np.where(np.isnan(own), shares, own.clip(0, 1))
             gaps = np.where(self._measures.is_share, gaps.clip(-alone[:, 0], 1 - alone[:, 0]), gaps)
+        opt_in_estimates = alone[:, 0] + gaps
         columns = {
             "outcome": names,
             "level": self._measures.levels,
@@ -55,8 +56,8 @@ class SampleComparison:
             "se": errors,
             "probability_estimate": alone[:, 0],
             "probability_se": errors_alone,
-            "nonprobability_estimate": alone[:, 0] + gaps,
-            "gap": gaps,
+            "nonprobability_estimate": opt_in_estimates,
+            "gap": opt_in_estimates - alone[:, 0],
             "gap_se": gap_errors,
             "opt_in_share": shares,
             "probability_effective_size": sizes_alone,
@@ -79,7 +80,7 @@ class SampleComparison:
 
     def _judged_gaps(self) -> Floats:
         """Under `auto` the delivered pseudo-weights no longer show the gaps, so they come from the evidence, with
-        the vendors weighted by their precision. An answer that was not judged apart has none."""
+        the vendors' gaps and errors averaged. An answer that was not judged apart has none."""
         found: dict[tuple, list] = {}
         table = self._engine.tables["outcome_shares"].fillna({"level": ""})
         for row in table[["outcome", "level", "gap", "se", "opt_in_share"]].itertuples(index=False):
@@ -88,7 +89,7 @@ class SampleComparison:
         for place, (name, level) in enumerate(zip(self._measures.names, self._measures.levels, strict=True)):
             if (name, level or "") in found:
                 gaps, errors, shares = np.transpose(found[name, level or ""])
-                judged[place] = np.average(gaps, weights=errors**-2.0), errors.min(), shares.sum()
+                judged[place] = gaps.mean(), errors.mean(), shares.sum()
         return judged.T
 
     @quietly
