@@ -26,14 +26,6 @@ AS_READ = ("raw_probability", "raw_nonprobability", "raw_targets", "raw_*")
 """A user's file may hold anything, and it is `validate` that refuses it."""
 NOT_MADE = ("checks", "reference_fit_*", "reference_fit_matches", "reference_fit_unmatched")
 """The checks' own results, and names that no stage uses."""
-FEWER_ROWS, NO_ROWS = "cut by half", "emptied"
-UNNOTICED = {
-    "drawn_variables": {"the last column retyped"},
-    "model_parameters": {FEWER_ROWS, NO_ROWS},
-    "tuning": {FEWER_ROWS},
-    "unscreened_estimates": {NO_ROWS},
-}
-"""What leaves a table that another study could rightly have made, since no other table says what it must list."""
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +64,7 @@ def test_each_corruption_breaks_a_rule_for_both_judges(made, table):
     name, made_with, tables, _ = made[table]
     spoilt = corruptions(tables[name], definition(name))
     broken = {how: broken_rules(name, made_with, tables | {name: frame}) for how, frame in spoilt.items()}
-    assert [how for how in spoilt if not broken[how] and how not in UNNOTICED.get(table, ())] == []
+    assert [how for how in spoilt if not broken[how]] == []
     assert sum(map(bool, broken.values())) >= 3
     judged = [rule for found in broken.values() for rule in found] + rules.rules_for([name], tables)
     assert Validator().outside(judged) == [rule.outside() for rule in judged]

@@ -7,7 +7,7 @@ from pydantic import SerializeAsAny
 
 from svyblend.core.settings import Settings
 from svyblend.core.stage import Outputs, Stage, Tables
-from svyblend.core.tables.frames import table_of_rows
+from svyblend.core.tables.frames import measures, table_of_rows
 from svyblend.errors import SvyblendError
 
 
@@ -36,4 +36,7 @@ class Unscreened(Stage[UnscreenedSettings]):
                     made |= stage.run(made)
                 whole = made["estimates"][made["estimates"]["by"].isna()]
                 rows = whole[["outcome", "level", "n", "estimate"]].to_numpy(object).tolist()
-        return {"unscreened_estimates": table_of_rows("unscreened_estimates", rows)}
+        return {
+            "unscreened_estimates": table_of_rows("unscreened_estimates", rows),
+            "unscreened_summary": measures(estimates=len(rows)),
+        }

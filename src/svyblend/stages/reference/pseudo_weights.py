@@ -12,6 +12,7 @@ from svyblend.core.settings import Settings
 from svyblend.core.stage import Outputs, Stage, Tables, Weigher, WeightingStage
 from svyblend.core.tables.families.reference import ABOUT_THE_MODEL
 from svyblend.methods.cell_tables import interval_totals
+from svyblend.stages.pseudo_weights.base import with_model_sizes
 from svyblend.stages.reference.stand_ins import beside_stand_ins, choose_stand_ins
 
 FITTED = "reference_fit_"
@@ -37,6 +38,9 @@ class AgainstReference(WeightingStage[AgainstReferenceSettings]):
         self.inputs = (*sorted(wanted), "reference_cells", "reference_levels", "reference_errors")
         self.held = ("reference_rows", f"{FITTED}*", *ABOUT_THE_MODEL[:2])
         method.follow((RAKE,))
+
+    def compute(self, tables: Tables) -> Outputs:
+        return with_model_sizes(super().compute(tables))
 
     def choose(self, tables: Tables) -> Outputs:
         held = {"reference_rows": choose_stand_ins(tables)}

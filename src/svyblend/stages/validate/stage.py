@@ -108,6 +108,9 @@ class Validate(Stage[AdmissionSettings]):
             changes=len(findings.changes),
             replicate_weights=len(admission.drawn.replicates if admission.drawn else replicates),
             frame_variables=len(set(settings.nonresponse.variables)) if settings.nonresponse else 0,
+            frame_numbers=int(outputs["drawn_variables"].dtypes.eq(np.float64).sum())
+            if admission.drawn
+            else 0,
             area_population=areas.reference.weights.sum() if areas and areas.reference else 0,
         )
         return {name: pd.DataFrame(keys | columns, copy=False) for name, columns in keyed.items()} | outputs

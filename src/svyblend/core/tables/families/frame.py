@@ -83,6 +83,11 @@ def _hold_every_case(cells: Cells) -> bool:
     )
 
 
+def _numbers_stay_numbers(cells: Cells) -> bool:
+    numbers = sum(cells.stored(name).dtype.kind == "f" for name in cells.more)
+    return numbers == cells.table("input_summary").value_of("frame_numbers")
+
+
 def _cover_the_steps(cells: Cells) -> bool:
     """Only the first step can have classes of its own in place of the model."""
     return "nonresponse" in cells["step"] or "nonresponse" not in _adjusting_steps(cells)
@@ -159,7 +164,16 @@ TABLES = (
         relations=(
             Relation("complete", "outcome", "cover the outcomes", _cover_the_outcomes),
             sum_to_one("estimate", "outcome"),
+            counted("unscreened_summary", "estimates"),
         ),
+    ),
+    Table(
+        "unscreened_summary",
+        "unscreened",
+        "How many estimates the weighting with nobody screened out gave.",
+        {"measure": TEXT, "value": NON_NEGATIVE},
+        key=("measure",),
+        relations=(includes("measure", "estimates"),),
     ),
     Table(
         "drawn",
@@ -185,7 +199,13 @@ TABLES = (
         "The variables of `[nonresponse]`, for everyone drawn.",
         _KEY,
         more=More("one a variable", ANSWER),
-        relations=(_AS_DRAWN, counted("input_summary", "frame_variables", columns=True)),
+        relations=(
+            _AS_DRAWN,
+            counted("input_summary", "frame_variables", columns=True),
+            Relation(
+                "types", "its columns", "hold as many numbers as input_summary says", _numbers_stay_numbers
+            ),
+        ),
     ),
     Table(
         "drawn_replicates",

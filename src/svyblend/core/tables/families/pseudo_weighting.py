@@ -9,6 +9,7 @@ from svyblend.core.tables.columns import FLAG, NON_NEGATIVE, NUMBER, POSITIVE, P
 from svyblend.core.tables.relations import (
     Relation,
     close,
+    counted,
     includes,
 )
 from svyblend.core.tables.table import More, Table
@@ -121,6 +122,7 @@ TABLES = (
         {"setting": TEXT, "criterion": TEXT, "score": NON_NEGATIVE.or_null, "chosen": FLAG},
         relations=(
             Relation("total", "chosen", "mark one setting", lambda cells: cells["chosen"].sum() == 1),
+            counted("pseudo_weight_summary", "settings_tried"),
         ),
         key=("setting",),
     ),
@@ -131,6 +133,7 @@ TABLES = (
         {"term": TEXT, "value": NUMBER},
         may_be_empty=True,
         key=("term", "value"),
+        relations=(counted("pseudo_weight_summary", "model_terms"),),
     ),
     Table(
         "pseudo_weight_summary",
