@@ -123,3 +123,13 @@ def test_wild_opt_in_numbers_do_not_drag_the_blend():
     opt_in.loc[:14, "y0"] += np.linspace(20, 60, 15)
     found = overall(blend(probability, opt_in, variance={"replicates": 20}), "y0")
     assert abs(found["estimate"] - found["probability_estimate"]) < 0.5 * found["probability_se"]
+
+
+@pytest.mark.parametrize("unit", [30, 1000])
+def test_a_declared_number_in_other_units_leaves_the_probability_samples_estimate(unit):
+    probability, opt_in = pair("mixed")
+    result = weigh(
+        probability, opt_in.assign(hours_online=opt_in["hours_online"] * unit), mixed_study(replicates=10)
+    )
+    row = overall(result, "hours_online")
+    assert abs(row["estimate"] - row["probability_estimate"]) < 0.5 * row["probability_se"]

@@ -20,7 +20,7 @@ ROOM = 0.75
 """A vendor's mean weight stays within the limits raised to this power."""
 MAX_TILT = 20.0
 """Balancing multiplies or divides a weight by at most this, however many rare answers its row gave."""
-MIN_BALANCING_RIDGE, MIN_SIZE_KEPT = 0.02, 1 / 3
+MIN_BALANCING_RIDGE, MAX_BALANCING_RIDGE, MIN_SIZE_KEPT = 0.02, 100, 1 / 3
 
 
 @dataclass(frozen=True)
@@ -125,14 +125,18 @@ def balance(
     squares[answers.places[0]] *= 1e-6
     ridge = MIN_BALANCING_RIDGE + 2 * RIDGE_PER_COLUMN * design.width / size
     while True:
-        weights = calibrate(
-            design,
-            start,
-            wanted,
-            slack=ridge * squares,
-            bounds=bounds,
-            tolerance=PRECISION / np.sqrt(size),
-        )
-        if effective_size(weights) >= MIN_SIZE_KEPT * size or ridge > 100:
+        try:
+            weights = calibrate(
+                design,
+                start,
+                wanted,
+                slack=ridge * squares,
+                bounds=bounds,
+                tolerance=PRECISION / np.sqrt(size),
+            )
+        except NotConverged:
+            # A number in other units is so far off that no weights come near it.
+            weights = start if ridge > MAX_BALANCING_RIDGE else np.zeros(len(start))
+        if effective_size(weights) >= MIN_SIZE_KEPT * size or ridge > MAX_BALANCING_RIDGE:
             return weights * (start.sum() / weights.sum()), ridge
         ridge *= 4
