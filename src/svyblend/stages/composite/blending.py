@@ -76,6 +76,7 @@ class Blending:
                 (shares - slopes) * gaps,
                 slopes,
             )
+        self._cell_shifts = comparison.cell_shifts(weights.raked, comparison.own_weights(weights))
         self._steering = Steering(comparison.answers, limits_of(tables, rules), *self._start(weights))
         self._balancing = Balancing(tables, comparison, weights)
 
@@ -93,7 +94,9 @@ class Blending:
         own = comparison.own_weights(weights)
         means, gaps = comparison.gaps(weights.raked, own)
         targets = means + (self._shifts + self._slopes * gaps).sum(axis=0)
-        swing = 1 + self._swing * (weights.opt_in_factors[self._draw_rows[0]] - 1)
+        draw = weights.opt_in_factors[self._draw_rows[0]] - 1
+        targets += self._cell_shifts * (1 + draw)
+        swing = 1 + self._swing * draw
         swings = np.minimum(
             max(swing, 1e-3), np.maximum(MAX_REPLICATE_SHARE / np.maximum(self._totals, 1e-9), 1)
         )

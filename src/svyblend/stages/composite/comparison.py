@@ -50,6 +50,7 @@ class Comparison:
             *self.covariates,
             *(_within(item, reached) for item in _predictions(tables)),
         ]
+        self._first_cell = len(items)
         if "steered_cells" in tables:
             named = {item.name: item for item in self.questions + self.covariates}
             for question, by, group in tables["steered_cells"].itertuples(index=False):
@@ -81,6 +82,17 @@ class Comparison:
             second, second_weight = self.answers.means(alone, self.count)
             gaps.append(np.where(first_weight * second_weight > 0, second - first, 0)[:, 0])
         return whole[0][:, 0], np.array(gaps)
+
+    def cell_shifts(self, raked: Floats, own: Floats) -> Floats:
+        """Moves each steered cell towards the opt-in sample, by half of a probability respondent at the most.
+
+        An answer that no probability respondent of the group gave would otherwise be 0, with an error of 0.
+        """
+        owners, gaps = self.answers.owners.astype(int), self.gaps(raked, own)[1].mean(axis=0)
+        largest = np.full(len(self.answers.items), 1e-12)
+        np.maximum.at(largest, owners, np.abs(gaps) * ~self.answers.is_mean)
+        rows = np.maximum(self.answers.means(raked)[1][:, 0] / raked.mean(), 1)
+        return gaps * np.minimum(0.5 / rows / largest[owners], 0.5) * (owners >= self._first_cell)
 
 
 def _within(item: Item, inside: Flags) -> Item:
