@@ -5,7 +5,6 @@ from itertools import compress
 from typing import Any
 
 from svyblend.cli.output import print_table, say
-from svyblend.methods.multiple_tests import rejected
 from svyblend.report.formats import counted, digits_for, fixed, p_value, series
 
 MAX_CHANGES = 15
@@ -76,6 +75,8 @@ def _print_largest(rows: Sequence[Mapping[str, Any]], titles: list[str], title: 
 
 def _print_chance(overall: Sequence[Mapping[str, Any]]) -> None:
     """By Holm's method, since a tracker looks at many estimates at once."""
+    from svyblend.methods.multiple_tests import rejected  # NumPy would slow every command's start.
+
     ranked = sorted(overall, key=lambda row: row["p_value"])
     beyond = compress(ranked, rejected([row["p_value"] for row in ranked]))
     names = series(map(_change_name, beyond)) or "none"
