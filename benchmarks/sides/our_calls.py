@@ -79,14 +79,5 @@ def earlier_waves(folder: Path, count: int) -> list[Result]:
     return history
 
 
-def wave(folder: Path, number: str) -> Job:
-    """A tracker's wave of this number, from the same samples whatever the number."""
-    (probability, opt_in, study), history = samples(folder), earlier_waves(folder, int(number) - 1)
-    return (
-        lambda: svyblend.weight(probability, opt_in, study, history=history),
-        lambda result: result.estimates.query("by.isna()")["estimate"],
-    )
-
-
 def _pseudo_weights(result: Result) -> np.ndarray:
     return result.tables["pseudo_weights"]["pseudo_weight"].to_numpy()

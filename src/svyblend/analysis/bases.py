@@ -44,10 +44,14 @@ class Bases:
         most = float(engine.inference.degrees_of_freedom)
         counts = {role: np.zeros((len(answered), len(banner), 4)) for role in (PROBABILITY, NONPROBABILITY)}
         freedoms = dict.fromkeys(counts, np.full((len(answered), len(banner)), np.inf))
+        # Most questions are answered by the same people, who need counting only once.
+        kinds: dict[bytes, int] = {}
+        twins = [kinds.setdefault(np.packbits(line).tobytes(), place) for place, line in enumerate(answered)]
+        distinct, kind = np.unique(twins, return_inverse=True)
         for role, (order, psus, strata) in engine.clusters.items():
             found = cluster_counts(
-                answered, banner.columns, len(banner), order, psus, strata, engine.delivered
-            )
+                answered[distinct], banner.columns, len(banner), order, psus, strata, engine.delivered
+            )[kind]
             counts[role], own = found, found[..., _PSUS] - found[..., _STRATA]
             whole = (own >= psus[-1] - strata[-1]) & (own > 0)
             own = np.where(whole, np.maximum(own, most), np.maximum(own, 1))

@@ -21,7 +21,7 @@ def bias_marks(tables: Tables, names: Sequence[str], samples: Ints, checked: Fla
     if "protection" in tables:
         table = tables["protection"]
         protected, allowed = (
-            set(table["variable"][rows]) for rows in (table["protected"], table["bias_sd"].notna())
+            set(table["variable"][rows].tolist()) for rows in (table["protected"], table["bias_sd"].notna())
         )
     elif "outcome_shares" in tables:
         protected = set(tables["outcome_shares"]["outcome"])

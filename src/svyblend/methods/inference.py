@@ -32,7 +32,8 @@ class Inference:
         """NaN without replicates, or where a replicate leaves the statistic undefined."""
         if not len(self.scales):
             return np.full(statistics.shape[:-1], np.nan)
-        return np.sqrt((statistics[..., 1:] - statistics[..., :1]) ** 2 @ self.scales)
+        deviations = statistics[..., 1:] - statistics[..., :1]
+        return np.sqrt(np.square(deviations, out=deviations) @ self.scales)
 
     def covariance(self, statistics: Floats) -> Floats:
         """Of the statistics along the last axis but one."""
