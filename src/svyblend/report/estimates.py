@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from svyblend.analysis.bias import ALLOWED_FOR
 from svyblend.core.stage import Tables
 from svyblend.core.tables import NONPROBABILITY
 from svyblend.disclosure.public import withheld_note
@@ -83,15 +84,22 @@ def _estimates(frame: pd.DataFrame, study: Study, labels: list[Column], **option
         columns.append(_value("Probability only", "probability_estimate", unit="%"))
         columns += [_value("SE", "probability_se")] if frame["probability_se"].notna().any() else []
     shown = frame.head(MAX_ESTIMATES)
-    unwatched = study.tracker and not study.probability
-    unchecked = "only earlier waves can show its bias" if unwatched else "its bias cannot be checked"
+    opt_in = shown[shown["sample"] == NONPROBABILITY]
     notes = {
         "† Too unreliable to publish.": shown["unreliable"].any(),
-        f"‡ Asked only in the opt-in sample, so {unchecked}.": (shown["sample"] == NONPROBABILITY).any(),
+        f"‡ Asked only in the opt-in sample, so {_about_bias(opt_in, study)}.": len(opt_in) > 0,
         withheld_note(study): shown["estimate"].isna().any(),
     }
     note = " ".join(sentence for sentence, applies in notes.items() if applies)
     return listing(frame, columns, most=MAX_ESTIMATES, note=note, **options)
+
+
+def _about_bias(opt_in: pd.DataFrame, study: Study) -> str:
+    if study.tracker and not study.probability:
+        return "only earlier waves can show its bias"
+    if "bias" in opt_in and (opt_in["bias"] == ALLOWED_FOR).all():
+        return "its interval allows for as much bias as the shared questions show"
+    return "its bias cannot be checked, and its interval leaves bias out"
 
 
 def _interval_chart(frame: pd.DataFrame) -> Chart | None:
