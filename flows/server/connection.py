@@ -50,11 +50,10 @@ class Server:
                 settings.PREFECT_API_AUTH_STRING: self.private.password,
                 settings.PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False,
                 settings.PREFECT_CLIENT_CSRF_SUPPORT_ENABLED: False,
+                # Prefect's own five retries wait a minute for each request to a server that has gone.
                 settings.PREFECT_CLIENT_MAX_RETRIES: 1,
             }
-        # Prefect's own five retries wait a minute for each request to a server that has gone.
-        defaults: dict = {settings.PREFECT_CLIENT_MAX_RETRIES: 2}
-        self._cleanup.enter_context(settings.temporary_settings(updates, set_defaults=defaults))
+        self._cleanup.enter_context(settings.temporary_settings(updates))
         if self._quiet:
             self._cleanup.enter_context(_silent_console())
         if not self.answers():

@@ -19,10 +19,12 @@ def main(port: int, with_ui: bool) -> None:
     import uvicorn
     from prefect.server.api.server import create_app
 
+    from svyblend.flows.server.busy import RetryWhileBusy
+
     app = create_app(ephemeral=not with_ui, final=True)
     gc.freeze()
     gc.enable()
-    uvicorn.run(app, host="127.0.0.1", port=port, log_level="warning")
+    uvicorn.run(RetryWhileBusy(app), host="127.0.0.1", port=port, log_level="warning")
 
 
 if __name__ == "__main__":

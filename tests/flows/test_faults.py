@@ -3,6 +3,10 @@
 import resource
 import signal
 import socket
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -129,3 +133,14 @@ def test_a_configured_server_that_is_down_is_named(command, tmp_path):
         down = {"PREFECT_API_URL": f"http://127.0.0.1:{deaf.getsockname()[1]}/api"}
         failed = command("run", small_study(tmp_path), environment=down).wait(1)
     assert "does not answer" in failed.err and "Traceback" not in failed.err
+
+
+def test_a_busy_database_delays_a_request_and_does_not_fail_it(server):
+    flow = server.post("/flows/", name="busy")["id"]
+    with closing(sqlite3.connect(server.home / "svyblend" / "prefect.db", timeout=60)) as other_run:
+        other_run.execute("BEGIN IMMEDIATE")
+        with ThreadPoolExecutor() as threads:
+            created = threads.submit(server.post, "/flow_runs/", flow_id=flow, state={"type": "COMPLETED"})
+            time.sleep(1)
+            other_run.rollback()
+    assert created.result()["flow_id"] == flow
