@@ -35,6 +35,6 @@ def jumped(size: float, waves: int, generator: np.random.Generator) -> tuple[flo
 if __name__ == "__main__":
     generator = np.random.default_rng(2044)
     print("Jump in standard errors; ratio and coverage in that wave, and two waves later")
-    for size in (1, 1.5, 2, 3, 4, 8):
-        figures = [np.mean([jumped(size, waves, generator) for _ in range(3)], axis=0) for waves in (8, 10)]
+    for size in (1, 1.5, 2, 2.5, 3, 4, 5, 8):
+        figures = [np.mean([jumped(size, waves, generator) for _ in range(20)], axis=0) for waves in (8, 10)]
         print(size, *np.round(np.ravel(figures), 3), flush=True)

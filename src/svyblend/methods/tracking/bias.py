@@ -28,10 +28,10 @@ INDEPENDENCE = 0.5
 """Questions are correlated, so each counts as this much of an observation of what they share."""
 VENDOR_BREAK_CHANCE, QUESTION_BREAK_Z = 0.9, 3.7
 MAX_BREAKS = 8
-JUMP_ODDS = 0.14
+JUMP_ODDS = 0.17
 """A question's prior odds of a jump in the newest wave. They are set to bound its worst error, not from belief."""
-DOUBT, DOUBT_FROM = 1.3, 0.4
-"""A surprise with z² well over `DOUBT_FROM` adds `DOUBT` times its square to the last step's variance."""
+DOUBT, DOUBT_GROWTH, DOUBT_FROM = 2.0, 0.3, 0.65
+"""A surprise with z² well over `DOUBT_FROM` adds `DOUBT` + `DOUBT_GROWTH` z² to the last step's variance."""
 
 
 class Questions(NamedTuple):
@@ -161,7 +161,7 @@ def acted_on(surprise: Floats, ages: Floats) -> Floats:
 
 def doubted(surprise: Floats) -> Floats:
     """The square of the jump that intervals allow for in the newest comparison, in its standard errors."""
-    return DOUBT * surprise**5 / (surprise**4 + DOUBT_FROM**4)
+    return (DOUBT + DOUBT_GROWTH * surprise) * surprise**4 / (surprise**4 + DOUBT_FROM**4)
 
 
 def _vendor_steps(
