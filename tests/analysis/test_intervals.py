@@ -5,6 +5,7 @@ import pytest
 from pairs import overall, rows, small_study, weigh
 from scipy import stats
 
+from svyblend.methods.inference import Inference
 from svyblend.methods.reliability import unreliable_shares
 
 
@@ -112,3 +113,14 @@ def test_an_answer_that_barely_varies_gives_no_gain(kind, values, opt_in_values)
         result.tables["gains"][["probability_effective_size", "effective_size", "gain"]].isna().all(axis=None)
     )
     assert "took the effective sample size" not in result._repr_html_()
+
+
+@pytest.mark.parametrize("size", [40, 100, 1000])
+def test_rare_and_nearly_unanimous_answers_are_covered(size):
+    """Wilson's own interval falls to 84% where a sixth of a case is expected."""
+    cases = np.arange(size + 1)
+    lower, upper = Inference(np.ones(1), 1e6, 0.95).share_interval(cases / size, np.full(size + 1, size))
+    rare = np.linspace(0.01, 6, 600)[:, None] / size
+    truths = np.r_[rare, 1 - rare]
+    coverage = (stats.binom.pmf(cases, size, truths) * ((lower <= truths) & (truths <= upper))).sum(axis=1)
+    assert coverage.min() > 0.92

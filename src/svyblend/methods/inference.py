@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import fdtrc, ndtri, stdtr, stdtrit
+from scipy.special import fdtrc, gammaincinv, ndtri, stdtr, stdtrit
 
 from svyblend.methods.arrays import Floats
+
+FEW_CASES = 3.5
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,23 @@ class Inference:
         }
 
     def share_interval(self, shares: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-        """Wilson's interval at these effective sizes, which stays within 0 and 1."""
+        """Wilson's interval at these effective sizes, which stays within 0 and 1.
+
+        Its bound is too tight beside up to three cases, or non-cases, so there the one-sided Poisson bound stands
+        in (Brown, Cai and DasGupta, 2001, section 4.1.1).
+        """
         widening = self.critical**2 / sizes
         centre = (shares + widening / 2) / (1 + widening)
         margin = np.sqrt(widening * shares * (1 - shares) + widening**2 / 4) / (1 + widening)
-        return np.clip(centre - margin, 0, shares), np.clip(centre + margin, shares, 1)
+        lower = np.minimum(centre - margin, self._poisson_bound(shares, sizes))
+        upper = np.maximum(centre + margin, 1 - self._poisson_bound(1 - shares, sizes))
+        return np.clip(lower, 0, shares), np.clip(upper, shares, 1)
+
+    def _poisson_bound(self, shares: Floats, sizes: Floats) -> Floats:
+        cases = shares * sizes
+        few = (cases > 0) & (cases < FEW_CASES)
+        cases[few] = gammaincinv(cases[few], 1 - self.confidence)
+        return cases / sizes
 
     def p_values(self, scores: Floats) -> Floats:
         return 2 * stdtr(self.degrees_of_freedom, -np.abs(scores))
