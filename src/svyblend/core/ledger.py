@@ -88,7 +88,7 @@ class Weights:
         """The invariants of the full sample and of every replicate."""
         for name in ("raked", "pseudo", "final"):
             values = getattr(self, name)
-            if not (values.min(initial=0) >= 0 and np.isfinite(values.sum())):
+            if len(values) and not (values.min() >= 0 and np.isfinite(values.sum())):
                 raise _broken(f"Some {name} weights are negative or not finite.")
         total, population = self.final.sum(), self.own(next(iter(self.samples)).role).sum()
         if len(self.final) and abs(total - population) > 1e-8 * population:

@@ -69,8 +69,8 @@ class Sample:
         return pd.util.hash_array(texts, hash_key=f"{self.role:16}", categorize=False)
 
     def _codes(self, column: str) -> tuple[Ints, list[str]]:
-        values = self.respondents[column].astype("category").cat
-        return values.codes.to_numpy(np.int64)[self.rows], [*map(str, values.categories)]
+        values = pd.Categorical(self.respondents[column].array)
+        return values.codes[self.rows].astype(np.int64), [*map(str, values.categories.tolist())]
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Samples:
     def of(cls, tables: Mapping[str, pd.DataFrame]) -> "Samples":
         """From `respondents`. Without it, `weights` gives the rows but not the clusters."""
         table = tables["respondents" if "respondents" in tables else "weights"]
-        count = int((table["source"] == PROBABILITY).sum())
+        count = int(np.count_nonzero(table["source"].array == PROBABILITY))
         return cls(
             Sample(PROBABILITY, slice(0, count), table),
             Sample(NONPROBABILITY, slice(count, len(table)), table),

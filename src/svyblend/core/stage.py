@@ -7,29 +7,18 @@ from fnmatch import fnmatchcase
 from typing import ClassVar, Generic, TypeVar
 
 import pandas as pd
-from threadpoolctl import ThreadpoolController
 
 from svyblend.core.adjustments import Adjustment
 from svyblend.core.ledger import Weights
 from svyblend.core.settings import Settings
 from svyblend.core.tables import definitions
 from svyblend.core.variables import keyed
+from svyblend.parallel.thread_limits import serial_algebra
 from svyblend.parallel.workers import Workers
 
 Tables = Mapping[str, pd.DataFrame]
 Outputs = dict[str, pd.DataFrame]
 S = TypeVar("S", bound=Settings)
-
-_libraries: list[ThreadpoolController] = []
-
-
-def serial_algebra() -> ThreadpoolController:
-    """BLAS rounds differently on different numbers of threads, so stages hold it to one."""
-    if not _libraries:
-        import scipy.linalg  # noqa: F401  (its own BLAS must be loaded to be found)
-
-        _libraries.append(ThreadpoolController())
-    return _libraries[0].limit(limits=1, user_api="blas")
 
 
 class DeclaredTables(Tables):

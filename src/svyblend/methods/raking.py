@@ -9,11 +9,10 @@ from itertools import combinations
 import numpy as np
 
 from svyblend.errors import Problem
-from svyblend.methods.arrays import Floats, Ints, compiled
+from svyblend.methods.arrays import Floats, Ints
 from svyblend.methods.calibration import Bounds, Distance, NotConverged, calibrate
+from svyblend.methods.cross_table import CrossTable
 from svyblend.methods.model_matrix import Block, ModelMatrix, intercept
-
-MAX_SWEEPS = 500
 
 
 @dataclass(frozen=True)
@@ -50,9 +49,8 @@ class Raker:
     ) -> None:
         self.rules, self._rows = rules, rows
         self._aim(margins)
-        # Each margin has a slot for every level, and a last one for rows that lack it.
-        self._edges = np.cumsum([0, *(len(margin.totals) + 1 for margin in margins)])
-        self._cells, self._slots = _distinct_cells(margins, self._edges, rows)
+        self._table = CrossTable([m.codes for m in margins], [len(m.totals) + 1 for m in margins], rows)
+        self._edges = self._table.edges
         self._sweeps_suffice = not extra and not rules.bounded and rules.distance == "raking"
         # Each margin's largest slot, which the total and the other slots imply.
         self._implied = self._edges[:-1] + np.array([margin.totals.argmax() for margin in margins], int)
@@ -83,13 +81,11 @@ class Raker:
         """The raked weights. `start` includes the factors."""
         total = start.sum()
         population = self.population or total
-        masses, targets = _slot_targets(
-            self._cells, self._slots, self._edges, self._shares, start, population
-        )
+        masses, targets = self._table.masses_and_targets(start, self._shares, population)
         if self._sweeps_suffice:
-            multipliers, converged = _sweep(self._slots, self._edges, masses, targets)
-            if converged:
-                return _spread(self._cells, start, multipliers * (population / total))
+            raked = self._table.fit(start, masses, targets, population / total)
+            if raked is not None:
+                return raked
         # Ratios bound each weight against its start as given, so that one is not scaled.
         start = start if self.rules.ratios else start * (population / total)
         try:
@@ -110,7 +106,7 @@ class Raker:
     def _design_with(self, extra: Sequence[Block]) -> ModelMatrix:
         blocks = [intercept(self._rows)]
         for index, margin in enumerate(self.margins):
-            slots = self._slots[index].astype(np.int32)[self._cells]
+            slots = self._table.slots[index].astype(np.int32)[self._table.cells]
             codes = np.where(slots == self._implied[index], -1, slots - self._edges[index])
             blocks.append(Block(codes, len(margin.totals) + 1))
         return ModelMatrix.of([*blocks, *extra])
@@ -172,8 +168,8 @@ class Raker:
 
     def _out_of_reach(self, start: Floats, bounds: Bounds | None, targets: Floats) -> Iterator[Problem]:
         lower, upper = (bounds.lower, bounds.upper) if bounds else (np.zeros(len(start)), np.inf)
-        most = self._slot_sums(np.where(start > 0, upper, lower))
-        least = self._slot_sums(lower) if bounds else np.zeros(len(targets))
+        most = self._table.slot_sums(np.where(start > 0, upper, lower))
+        least = self._table.slot_sums(lower) if bounds else np.zeros(len(targets))
         for slot in np.flatnonzero((most < targets * (1 - 1e-12)) | (least > targets * (1 + 1e-12))):
             index = int(np.searchsorted(self._edges, slot, side="right")) - 1
             margin = self.margins[index]
@@ -188,10 +184,6 @@ class Raker:
                 hint = "Lower the floor or the lower bound, or merge the level with another."
             message = f"The level {level!r} has a target of {targets[slot]:,.2f}, but {limit}."
             yield Problem("level-out-of-reach", message, hint, column=margin.name)
-
-    def _slot_sums(self, values: Floats) -> np.ndarray:
-        by_cell = np.bincount(self._cells, values, self._slots.shape[1])
-        return np.bincount(self._slots.ravel(), np.tile(by_cell, len(self.margins)), self._edges[-1])
 
     def _conflict(self, start: Floats, factors: Floats) -> Problem:
         """Names two margins that clash, or all of them if no two do."""
@@ -210,99 +202,3 @@ class Raker:
             "Look for levels that hold the same respondents but have different targets; merge levels or drop "
             "a margin" + (", or loosen the limits." if self.rules.bounded else "."),
         )
-
-
-def _distinct_cells(margins: Sequence[Margin], edges: Ints, rows: int) -> tuple[Ints, Ints]:
-    """Each row's cell of the full cross-table, and each occupied cell's slot in each margin."""
-    cells, count = np.zeros(rows, np.int64), 1
-    for margin in margins:
-        size = len(margin.totals) + 1
-        if count * size > 4 * rows + 1000:
-            cells = np.unique(cells, return_inverse=True)[1]
-            count = int(cells.max()) + 1
-        _refine(cells, margin.codes.astype(np.int32), size)
-        count *= size
-    if count > 4 * rows + 1000:
-        cells, count = np.unique(cells, return_inverse=True)[1], rows
-    cells, examples = _renumber(cells, count)
-    slots = np.empty((len(margins), len(examples)), np.uint32)
-    for index, margin in enumerate(margins):
-        slots[index] = edges[index] + margin.codes[examples].astype(np.int64) % (len(margin.totals) + 1)
-    return cells, slots
-
-
-@compiled
-def _refine(cells: Ints, codes: Ints, size: int) -> None:
-    for row in range(len(cells)):
-        cells[row] = cells[row] * size + codes[row] + 1
-
-
-@compiled
-def _renumber(cells: Ints, count: int) -> tuple[Ints, Ints]:
-    numbers, examples, seen = np.full(count, -1), np.empty(min(count, len(cells)), np.int64), 0
-    renumbered = np.empty(len(cells), np.uint32)
-    for row in range(len(cells)):
-        if numbers[cells[row]] < 0:
-            numbers[cells[row]], examples[seen] = seen, row
-            seen += 1
-        renumbered[row] = numbers[cells[row]]
-    return renumbered, examples[:seen]
-
-
-@compiled
-def _slot_targets(
-    cells: Ints, slots: Ints, edges: Ints, shares: Floats, start: Floats, population: float
-) -> tuple[Floats, Floats]:
-    """The cells' weights, scaled to the population, and the slots' targets."""
-    masses = np.zeros(slots.shape[1])
-    for row in range(len(cells)):
-        masses[cells[row]] += start[row]
-    masses *= population / masses.sum()
-    targets = np.empty(len(shares))
-    for margin in range(len(slots)):
-        last, lacking, having = edges[margin + 1] - 1, 0.0, population
-        if slots[margin].max() == last:
-            lacking, having = masses[slots[margin] == last].sum(), masses[slots[margin] != last].sum()
-        for slot in range(edges[margin], last):
-            targets[slot] = shares[slot] * having
-        targets[last] = lacking
-    return masses, targets
-
-
-@compiled
-def _sweep(slots: Ints, edges: Ints, masses: Floats, targets: Floats) -> tuple[Floats, bool]:
-    """Iterative proportional fitting: each cell's multiplier, and whether the margins are met."""
-    if not len(slots):
-        return np.ones(len(masses)), True
-    fitted, ratios, before = masses.copy(), np.ones(len(targets)), len(slots) - 1
-    # Four running sums a slot, so that a cell need not wait for the one before.
-    sums = np.zeros((len(targets), 4))
-    for _ in range(MAX_SWEEPS):
-        worst = 0.0
-        for margin in range(len(slots)):
-            # One pass applies the last margin's ratios and adds up this one's totals.
-            for cell in range(len(fitted)):
-                mass = fitted[cell] = fitted[cell] * ratios[slots[before, cell]]
-                sums[slots[margin, cell], cell & 3] += mass
-            for slot in range(edges[margin], edges[margin + 1]):
-                total = sums[slot, 0] + sums[slot, 1] + sums[slot, 2] + sums[slot, 3]
-                sums[slot, 0] = sums[slot, 1] = sums[slot, 2] = sums[slot, 3] = 0
-                if total > 0:
-                    ratios[slot] = targets[slot] / total
-                    worst = max(worst, abs(ratios[slot] - 1))
-                elif targets[slot] > 0:
-                    return fitted, False
-            before = margin
-        if worst < 1e-9:
-            for cell in range(len(fitted)):
-                fitted[cell] *= ratios[slots[before, cell]] / max(masses[cell], 1e-300)
-            return fitted, True
-    return fitted, False
-
-
-@compiled
-def _spread(cells: Ints, start: Floats, multipliers: Floats) -> Floats:
-    raked = np.empty(len(start))
-    for row in range(len(start)):
-        raked[row] = start[row] * multipliers[cells[row]]
-    return raked

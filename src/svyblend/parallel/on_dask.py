@@ -11,9 +11,9 @@ from typing import Any
 
 import dask
 from distributed import Client, KilledWorker, LocalCluster, Worker, WorkerPlugin, as_completed, get_worker
-from threadpoolctl import threadpool_limits
 
 from svyblend.errors import InputError, Problem, SvyblendError
+from svyblend.parallel.thread_limits import one_thread
 from svyblend.parallel.worker_process import MAX_ATTEMPTS, ONE_THREAD, WORKERS_KEEP_DYING, follow_parent
 
 LOOPBACK = "127.0.0.1"
@@ -27,12 +27,13 @@ class SharedData(WorkerPlugin):
 
     def setup(self, worker: Worker) -> None:
         self.lock, self.ready = threading.Lock(), list[Any]()
-        self.limits = threadpool_limits(1, "blas")
+        self.limits = ExitStack()
+        self.limits.enter_context(one_thread("blas"))
         if self.parent:
             follow_parent(self.parent)
 
     def teardown(self, worker: Worker) -> None:
-        self.limits.restore_original_limits()
+        self.limits.close()
 
     def prepared(self) -> Any:
         # Not in `setup`, which would hold up the worker's event loop.
@@ -79,7 +80,7 @@ def _task(name: str, work: Callable, job: Any) -> Callable[[], tuple[Any, Except
         plugin: Any = get_worker().plugins[name]
         try:
             prepared = plugin.prepared()
-            with threadpool_limits(1, "openmp"):
+            with one_thread("openmp"):
                 return work(prepared, job), None
         except SvyblendError as error:
             # Returned, not raised: Dask would log it with its examples, which are respondents' values.

@@ -10,9 +10,9 @@ from typing import Any, Literal, TypeVar
 
 import joblib
 from joblib.externals import loky
-from threadpoolctl import threadpool_limits
 
 from svyblend.errors import InputError, Problem, SvyblendError, suggest
+from svyblend.parallel.thread_limits import one_thread
 from svyblend.parallel.worker_process import MAX_ATTEMPTS, ONE_THREAD, WORKERS_KEEP_DYING, follow_parent
 
 Shared = TypeVar("Shared")
@@ -89,11 +89,7 @@ def _dask_map() -> Callable[..., Generator]:
 
 def _on_threads(prepared: Any, work: Callable, jobs: Sequence, count: int) -> Generator:
     waiting, running = iter(jobs), dict[Future, Any]()
-    # BLAS has one limit for the process; OpenMP has one for each thread.
-    with (
-        threadpool_limits(1, "blas"),
-        ThreadPoolExecutor(count, initializer=threadpool_limits, initargs=(1, "openmp")) as pool,
-    ):
+    with one_thread("blas"), ThreadPoolExecutor(count, initializer=one_thread, initargs=("openmp",)) as pool:
         finished: list[tuple[Any, Any]] = []
         while True:
             running |= {

@@ -9,10 +9,11 @@ from pydantic import ValidationError
 from svyblend.analysis.areas import AREA_INPUTS, Areas
 from svyblend.analysis.engine import Engine
 from svyblend.analysis.questions import Question
-from svyblend.core.stage import Outputs, Stage, Tables, serial_algebra
+from svyblend.core.stage import Outputs, Stage, Tables
 from svyblend.core.tables import AREA_PREDICTORS, ROW_KEY
 from svyblend.core.variables import variables
 from svyblend.errors import InputError, Problem, raise_problems
+from svyblend.parallel.thread_limits import serial_algebra
 from svyblend.stages.questionnaire import Questionnaire, each_or_all_problems
 from svyblend.stages.validate.areas import AreaVariables
 from svyblend.stages.validate.variables import Variables

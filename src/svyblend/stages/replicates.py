@@ -1,5 +1,6 @@
 """Replicate weights: the weighting stages again, on resampled rows."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,11 +12,12 @@ from svyblend.core import drawn
 from svyblend.core.ledger import Weights
 from svyblend.core.samples import Samples
 from svyblend.core.settings import Settings
-from svyblend.core.stage import ChunkedStage, Outputs, Tables, WeightingStage, serial_algebra
+from svyblend.core.stage import ChunkedStage, Outputs, Tables, WeightingStage
 from svyblend.core.variables import keyed
 from svyblend.errors import Problem, SvyblendError
 from svyblend.methods.arrays import Floats
 from svyblend.methods.replication import Bootstrap, Jackknife, Replication, Supplied
+from svyblend.parallel.thread_limits import serial_algebra
 from svyblend.parallel.workers import Workers
 from svyblend.stages.reference import resampling
 from svyblend.stages.supplied_replicates import supplied_design
@@ -76,19 +78,10 @@ class Replicates(ChunkedStage[ReplicateSettings]):
         inputs = dict(self.declared(tables))
         keys = keyed(inputs, slice(None))
         with serial_algebra():
-            for chunk, (names, final, own) in workers.map(_prepare, (self, inputs), _weigh_chunk, chunks):
-                yield (
-                    chunk,
-                    {
-                        f"{family}_{chunk}": pd.concat(
-                            [keys, pd.DataFrame(matrix.T, columns=names, copy=False)], axis=1
-                        )
-                        for family, matrix in (
-                            ("replicate_weights", final),
-                            ("replicate_sample_weights", own),
-                        )
-                    },
-                )
+            for chunk, (names, families) in workers.map(_prepare, (self, inputs), _weigh_chunk, chunks):
+                frames = (pd.DataFrame(matrix.T, columns=names, copy=False) for matrix in families.values())
+                keyed_frames = (pd.concat([keys, frame], axis=1) for frame in frames)
+                yield chunk, dict(zip(families, keyed_frames, strict=True))
 
     def replication(self, tables: Tables) -> Replication:
         tables = drawn.as_drawn(tables)
@@ -124,7 +117,8 @@ class Replicates(ChunkedStage[ReplicateSettings]):
 class _Prepared:
     weigh: Callable[[Floats, int], Weights]
     replication: Replication
-    plan: pd.DataFrame
+    chunks: dict[str, dict[int, str]]
+    """Each chunk's replicates, by number and name."""
     samples: Samples
 
 
@@ -132,26 +126,31 @@ def _prepare(shared: tuple[Replicates, Tables]) -> _Prepared:
     stage, tables = shared
     with serial_algebra():
         replication = stage.replication(tables)
-        return _Prepared(
-            stage.weigher(tables), replication, stage.plan(tables, replication), Samples.of(tables)
-        )
+        plan, chunks = stage.plan(tables, replication), defaultdict[str, dict[int, str]](dict)
+        for number, (chunk, name) in enumerate(
+            zip(plan["chunk"].tolist(), plan["replicate"].tolist(), strict=True)
+        ):
+            chunks[chunk][number] = name
+        return _Prepared(stage.weigher(tables), replication, chunks, Samples.of(tables))
 
 
-def _weigh_chunk(prepared: _Prepared, chunk: str) -> tuple[list[str], Floats, Floats]:
-    names = prepared.plan["replicate"][prepared.plan["chunk"] == chunk]
+def _weigh_chunk(prepared: _Prepared, chunk: str) -> tuple[list[str], dict[str, Floats]]:
+    """The replicates' names, and their weights by table. One sample's own weights are the delivered ones."""
+    names = prepared.chunks[chunk]
     final = np.empty((len(names), prepared.samples.size))
-    own = (
-        np.empty_like(final) if prepared.samples.blended else final
-    )  # One sample's own weights are the final.
-    for place, number in enumerate(names.index):
+    own = np.empty_like(final) if prepared.samples.blended else None
+    for place, number in enumerate(names):
         try:
             weights = prepared.weigh(prepared.replication.factors(number), number)
         except SvyblendError as error:
             raise type(error)(*(_in_replicate(problem, number) for problem in error.problems)) from None
         final[place] = weights.final
-        if own is not final:
+        if own is not None:
             np.concatenate([weights.raked, weights.pseudo], out=own[place])
-    return names.tolist(), final, own
+    families = {f"replicate_weights_{chunk}": final}
+    return [*names.values()], families if own is None else families | {
+        f"replicate_sample_weights_{chunk}": own
+    }
 
 
 def _in_replicate(problem: Problem, number: int) -> Problem:

@@ -9,10 +9,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from svyblend.analysis.engine import Engine
-from svyblend.core.stage import Tables, serial_algebra
+from svyblend.core.stage import Tables
 from svyblend.disclosure.public import PublicTables, withheld_note
 from svyblend.errors import InputError, Problem, with_examples
 from svyblend.export.write import write_file
+from svyblend.parallel.thread_limits import serial_algebra
 from svyblend.recipe import validate_settings
 from svyblend.stages.questionnaire import Questionnaire, each_or_all_problems
 from svyblend.study.messages import explain

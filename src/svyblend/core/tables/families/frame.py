@@ -1,6 +1,8 @@
 """Everyone drawn, those excluded, and the adjustment for nonresponse."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from svyblend.core.dispositions import DISPOSITIONS, INELIGIBLE, NONRESPONDENTS, RESPONDENTS, UNKNOWN
 from svyblend.core.tables.cells import Cells
@@ -40,9 +42,7 @@ def _have_no_weight(cells: Cells) -> bool:
         [each.stored("id")[each.probability == sample] for each in (cells, respondents)]
         for sample in (True, False)
     )
-    return not any(
-        set(excluded.to_numpy(object)).intersection(kept.to_numpy(object)) for excluded, kept in ids
-    )
+    return not any(pc.any(pc.is_in(pa.array(kept), pa.array(excluded))).as_py() for excluded, kept in ids)
 
 
 def _count_the_exclusions(cells: Cells) -> bool:

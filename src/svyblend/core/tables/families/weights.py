@@ -63,9 +63,9 @@ _REPLICATES = More("one a replicate", NON_NEGATIVE, _chunk_replicates)
 
 
 def _sum_as_delivered(cells: Cells) -> Any:
-    """In each replicate, the first sample's own weights stand for the same population as the delivered ones."""
+    """In each replicate, the probability sample's own weights stand for the same population as the delivered ones."""
     delivered = cells.table(cells.name.replace("_sample", ""))
-    rows = slice(np.count_nonzero(cells.probability) or None)
+    rows = slice(np.count_nonzero(cells.probability))
     sums = np.array([(cells[name][rows].sum(), delivered[name].sum()) for name in cells.more])
     return close(*sums.T)
 
@@ -192,7 +192,7 @@ TABLES = (
     Table(
         "replicate_sample_weights_*",
         "replicates",
-        "The same of `raked_weight` and `pseudo_weight`, which weight each sample alone.",
+        "The same of `raked_weight` and `pseudo_weight`, which weight each sample of a blend alone.",
         respondents="all",
         more=_REPLICATES,
         relations=(
