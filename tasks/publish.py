@@ -8,7 +8,7 @@ from svyblend.disclosure.public import PublicTables
 from svyblend.report.run import render_run_report
 from svyblend.tasks.job import Job
 from svyblend.tasks.steps import PUBLISH
-from svyblend.warehouse.runs.finding import DRAFTS
+from svyblend.warehouse.runs.finding import DRAFTS, WORKBOOK
 from svyblend.warehouse.runs.manifest import Manifest
 from svyblend.warehouse.runs.outputs import csv_outputs
 from svyblend.warehouse.store.csv_files import write_csv
@@ -45,7 +45,7 @@ def _write_outputs(job: Job, tables: PublicTables, folder: Path) -> None:
         from svyblend.tabulation.workbook import write_workbook
 
         book = make_book(job.study, tables.private, job.study.tables)
-        write_workbook(book, folder / "tables.xlsx")
+        write_workbook(book, folder / WORKBOOK)
         write_page(book, folder / "tables.html")
 
 

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 import svyblend
 from svyblend import InputError
 from svyblend.cli.app import app
-from svyblend.flows.plan import plan_run
+from svyblend.flows.dry_run import plan_run
 from svyblend.methods.multiple_tests import rejected
 from svyblend.readers.worded_scales import worded_order
 from svyblend.study.schema import load_study

@@ -2,12 +2,14 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import duckdb
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
-from commands import Command, edit
+from commands import Command, edit, small_study
 
 from svyblend import CheckError
 from svyblend.warehouse.releases import seal as releasing
@@ -110,6 +112,19 @@ def test_a_forgery_with_fitting_hashes_fails_the_chain_the_seal_and_the_recomput
         ("chain-broken", None),
         ("seal-differs", None),
     ]
+
+
+def test_client_tables_are_recomputed_too(cli, server, tmp_path):
+    study = small_study(tmp_path, method="matching", replicates=4, more='[tables]\nbanner = ["sex"]')
+    Command(server, tmp_path, "run", study).wait(0)
+    made = cli("release", "latest", "--runs", tmp_path / "runs", "--name", "wave", "--by", "Someone")
+    release = Path(made["directory"])
+    assert cli("verify", release, "--recompute")["recomputed"]["tables.xlsx"] == 0
+    book = openpyxl.load_workbook(release / "tables.xlsx")
+    next(cell for row in book["Banner"] for cell in row if isinstance(cell.value, float)).value += 1e-4
+    book.save(release / "tables.xlsx")
+    reseal(release)
+    assert faults(cli("verify", release, "--recompute", status=3)) == [("recompute-differs", "tables.xlsx")]
 
 
 def test_a_removed_release_breaks_the_chain(cli, home):

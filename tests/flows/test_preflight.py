@@ -3,7 +3,7 @@ import pytest
 from commands import edit, small_study
 
 from svyblend.errors import InputError
-from svyblend.flows.plan import plan_run
+from svyblend.flows.dry_run import plan_run
 from svyblend.study.schema import load_study
 
 

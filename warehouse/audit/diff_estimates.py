@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from svyblend.core.mirrors import mirrors
+
 KEYS = ("outcome", "level", "by", "group")
 
 
@@ -29,7 +31,7 @@ def estimate_changes(
     `freedom` is each side's degrees of freedom, or None if nothing is to be tested. `paired` has the changes' errors
     from both sides' replicates; a change that it lacks is tested as if the sides were independent.
     """
-    changes = []
+    changes, mirrored = [], mirrors(key[:2] for key in new)
     for key in (key for key in old if key in new and old[key][:2] != new[key][:2]):
         before, after = old[key], new[key]
         numbers = {
@@ -41,7 +43,9 @@ def estimate_changes(
             "se_after": after.se,
         }
         test = (paired or {}).get(key) or _welch(before, after, freedom)
-        changes.append(_named(key) | numbers | _tested(numbers["change"], test))
+        changes.append(
+            _named(key) | numbers | _tested(numbers["change"], test) | {"mirror": key[:2] in mirrored}
+        )
     changes.sort(
         key=lambda row: (
             row["by"] is not None,

@@ -4,11 +4,13 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from python_calamine import CalamineError, CalamineWorkbook
 
 from svyblend.core.replicate_tables import joined_replicates
 from svyblend.disclosure.public import PublicTables
@@ -17,8 +19,11 @@ from svyblend.methods.arrays import Flags, Floats
 from svyblend.parallel.workers import Workers
 from svyblend.recipe import build_recipe, run_stages
 from svyblend.study.schema import load_study
+from svyblend.tabulation.book import make_book
+from svyblend.tabulation.workbook import write_workbook
 from svyblend.warehouse.releases.rebuilt_tables import raw_tables
 from svyblend.warehouse.releases.record import REPLICATES, STUDY, Release
+from svyblend.warehouse.runs.finding import WORKBOOK
 from svyblend.warehouse.runs.outputs import csv_outputs
 from svyblend.warehouse.store.csv_files import read_csv
 
@@ -42,6 +47,10 @@ def rebuilt_differences(release: Release, workers: Workers) -> dict[str, float]:
     if "replicate_scales" in tables:
         replicates = joined_replicates(tables, "replicate_weights")
         differences[REPLICATES] = _parquet_difference(release.directory / REPLICATES, replicates)
+    if study.tables is not None:
+        with TemporaryDirectory() as folder:
+            write_workbook(make_book(study, tables, study.tables), workbook := Path(folder) / WORKBOOK)
+            differences[WORKBOOK] = _workbook_difference(release.directory / WORKBOOK, workbook)
     return differences
 
 
@@ -68,6 +77,25 @@ def _parquet_difference(released: Path, rebuilt: pd.DataFrame) -> float:
         if (names := table.schema_arrow.names) != rebuilt.columns.tolist():
             return np.inf
         return max(largest_difference(table.read([name]).to_pandas(), rebuilt[[name]]) for name in names)
+
+
+def _workbook_difference(released: Path, rebuilt: Path) -> float:
+    try:
+        (old_texts, old), (new_texts, new) = _workbook_cells(released), _workbook_cells(rebuilt)
+    except (CalamineError, OSError):
+        return np.inf
+    if old_texts != new_texts:
+        return np.inf
+    return float((np.abs(old - new) / np.abs([old, new]).max(axis=0, initial=1)).max(initial=0))
+
+
+def _workbook_cells(path: Path) -> tuple[list, Floats]:
+    """Every cell's text, with None for a number, and the numbers."""
+    with CalamineWorkbook.from_path(path) as book:
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+        rows = [row for sheet in sheets for row in sheet.to_python()]
+    texts = [[None if isinstance(cell, float) else cell for cell in row] for row in rows]
+    return texts, np.array([cell for row in rows for cell in row if isinstance(cell, float)])
 
 
 def largest_difference(released: pd.DataFrame, rebuilt: pd.DataFrame) -> float:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from svyblend.warehouse.store.reader import StoredTables
 
 WAREHOUSE = "warehouse.duckdb"
-WEIGHTS = "weights.csv"
+WEIGHTS, WORKBOOK = "weights.csv", "tables.xlsx"
 PUBLISHED = (WEIGHTS, "estimates.csv", "report.html")
 """What every completed run has. Its manifest's `outputs` may list more."""
 DRAFTS = ".publishing"

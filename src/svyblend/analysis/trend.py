@@ -10,6 +10,7 @@ from svyblend.analysis.comparison import ESTIMATE_KEY
 from svyblend.analysis.engine import Engine
 from svyblend.analysis.means import Means
 from svyblend.analysis.questions import Banner, Question
+from svyblend.core.mirrors import without_mirrors
 from svyblend.core.stage import Tables
 from svyblend.core.variables import variables
 from svyblend.methods.arrays import Floats
@@ -107,12 +108,6 @@ def paired_errors(old: WaveEstimates, new: WaveEstimates) -> dict[tuple, tuple[f
         old, np.array([before[key] for key in keys], int), new, np.array([after[key] for key in keys], int)
     )
     return dict(zip(keys, zip(errors.tolist(), freedom.tolist(), strict=True), strict=True))
-
-
-def without_mirrors(rows: pd.DataFrame) -> pd.DataFrame:
-    """Of a question with two answers, only the second's rows."""
-    levels = rows.groupby("outcome")["level"]
-    return rows[(levels.transform("nunique") != 2) | (rows["level"] != levels.transform("first"))]
 
 
 def clear_changes(trend: pd.DataFrame, level: float = 0.05) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Calibration to many answers' targets: with a ridge, within limits, and quickly enough for every replicate."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -124,19 +125,16 @@ def balance(
     squares[: answers.kept_width] *= 1e6
     squares[answers.places[0]] *= 1e-6
     ridge = MIN_BALANCING_RIDGE + 2 * RIDGE_PER_COLUMN * design.width / size
+    tolerance = PRECISION / np.sqrt(size)
     while True:
-        try:
+        last = ridge > MAX_BALANCING_RIDGE
+        # A number in other units is so far off that no weights come near it.
+        with suppress(NotConverged):
             weights = calibrate(
-                design,
-                start,
-                wanted,
-                slack=ridge * squares,
-                bounds=bounds,
-                tolerance=PRECISION / np.sqrt(size),
+                design, start, wanted, slack=ridge * squares, bounds=bounds, tolerance=tolerance
             )
-        except NotConverged:
-            # A number in other units is so far off that no weights come near it.
-            weights = start if ridge > MAX_BALANCING_RIDGE else np.zeros(len(start))
-        if effective_size(weights) >= MIN_SIZE_KEPT * size or ridge > MAX_BALANCING_RIDGE:
-            return weights * (start.sum() / weights.sum()), ridge
+            if last or effective_size(weights) >= MIN_SIZE_KEPT * size:
+                return weights * (start.sum() / weights.sum()), ridge
+        if last:
+            return start, ridge
         ridge *= 4

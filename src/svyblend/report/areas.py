@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from svyblend.core.mirrors import without_mirrors
 from svyblend.core.stage import Tables
 from svyblend.core.tables import ROW_KEY
 from svyblend.disclosure.public import withheld_note
@@ -41,11 +42,10 @@ def area_sentences(study: Study, tables: Tables) -> Iterator[str]:
 
 
 def _rankings(study: Study, estimates: pd.DataFrame) -> Iterator[Block]:
-    answers = []
-    for _, own in estimates.groupby("outcome", sort=False, observed=True):
-        levels = [rows for _, rows in own.groupby("level", sort=False, observed=True, dropna=False)]
-        # One of two answers says all that the other would.
-        answers += levels[1:] if len(levels) == 2 else levels
+    by_answer = without_mirrors(estimates).groupby(
+        ["outcome", "level"], sort=False, observed=True, dropna=False
+    )
+    answers = [rows for _, rows in by_answer]
     for place, rows in enumerate(answers[:MAX_RANKINGS]):
         more = "Further answers are in areas.csv." * (place == MAX_RANKINGS - 1 < len(answers) - 1)
         yield _ranking(study, rows, more, folded=place > 0)

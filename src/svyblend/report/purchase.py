@@ -8,11 +8,10 @@ import pandas as pd
 from svyblend.core.stage import Tables
 from svyblend.core.tables.frames import measure_values
 from svyblend.report.formats import count, counted, percent, quoted, series
+from svyblend.report.gaps import CLEAR_GAP, clear_gaps, ranked_gaps
 
 NO_GAIN = 0.03
 """Margins of error that narrow by less than this count as unchanged."""
-CLEAR_GAP = 3
-"""In standard errors."""
 MAX_NAMED = 4
 
 
@@ -73,8 +72,8 @@ def _bias_sentences(tables: Tables, questions: str) -> Iterator[str]:
         yield f"The opt-in cases carry {share} of the weight, and the margins leave out their bias."
         return
     if "outcome_shares" in tables:
-        gaps = tables["outcome_shares"].sort_values("z", key=abs, ascending=False, kind="stable")
-        if len(apart := gaps.loc[gaps["z"].abs() > CLEAR_GAP, "outcome"].unique()):
+        gaps = ranked_gaps(tables)
+        if len(apart := clear_gaps(gaps)["outcome"].unique()):
             yield f"The samples clearly differ on {len(apart):,} of {questions} ({_named(apart)}),"
             tracked = "tracked_vendors" in tables
             yield f"where the blend {'takes the bias out' if tracked else 'keeps close to the probability sample'}."

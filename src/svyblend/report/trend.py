@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from svyblend.analysis.trend import clear_changes
+from svyblend.core.mirrors import without_mirrors
 from svyblend.core.stage import Tables
 from svyblend.disclosure.public import withheld_note
 from svyblend.report import charts
@@ -99,13 +100,10 @@ def _questions(study: Study, trend: pd.DataFrame, waves: pd.DataFrame) -> Sectio
 
 
 def _shown_levels(rows: pd.DataFrame) -> list[str]:
-    """Of two answers, the second; of many, the commonest."""
+    """Of many answers, the commonest."""
+    rows = without_mirrors(rows)
     means = rows.groupby(rows["level"].fillna("mean"), sort=False)["estimate"].mean()
-    return (
-        means.index[-1:].tolist()
-        if len(means) == 2
-        else means.index[means.rank(ascending=False, method="first") <= MAX_LINES].tolist()
-    )
+    return means.index[means.rank(ascending=False, method="first", na_option="bottom") <= MAX_LINES].tolist()
 
 
 def _question_chart(name: str, rows: pd.DataFrame, levels: Sequence[str], waves: pd.DataFrame) -> Chart:

@@ -8,17 +8,15 @@ from svyblend.core.stage import Tables
 from svyblend.report.blocks import Column, Section, column, listing, text
 from svyblend.report.estimates import OUTCOME, Row, in_units
 from svyblend.report.formats import count, fixed, percent, quoted, series
+from svyblend.report.gaps import clear_gaps, ranked_gaps
 from svyblend.study.schema import Study
 
-CLEAR_BIAS = 3
-"""In standard errors."""
 MAX_NAMED = 4
 
 
 def _gaps(tables: Tables) -> pd.DataFrame:
     """The clearest bias first."""
-    gaps = tables["outcome_shares"].merge(tables["vendors"], on="vendor")
-    gaps = gaps.sort_values("z", key=abs, ascending=False, kind="stable")
+    gaps = ranked_gaps(tables).merge(tables["vendors"], on="vendor")
     return gaps.assign(se=gaps.get("se", gaps["gap"] / gaps["z"]), estimate=gaps["target"])
 
 
@@ -49,8 +47,7 @@ VENDOR_COLUMNS = [
 def vendor_sentences(tables: Tables) -> Iterator[str]:
     if (vendors := vendor_summary(tables)).empty:
         return
-    gaps = _gaps(tables)
-    biased = gaps[gaps["z"].abs() > CLEAR_BIAS].groupby("vendor", sort=False)["outcome"].unique()
+    biased = clear_gaps(_gaps(tables)).groupby("vendor", sort=False)["outcome"].unique()
     shares = vendors.set_index("vendor")["share"]
     for vendor, outcomes in biased.head(MAX_NAMED).items():
         yield (

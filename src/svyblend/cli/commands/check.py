@@ -20,7 +20,7 @@ from svyblend.cli.rendering.progress import because
 from svyblend.errors import InputError
 
 if TYPE_CHECKING:
-    from svyblend.flows.plan import Forecast, Plan
+    from svyblend.flows.dry_run import Forecast, Plan
 
 _ACTIONS = {"reuse": "reused", "compute": "computed", "depends": "computed if its inputs change"}
 
@@ -38,7 +38,7 @@ def check(
 
     try:
         loaded = dated_study(study, day.date() if day else None)
-        from svyblend.flows.plan import plan_run
+        from svyblend.flows.dry_run import plan_run
 
         plan = plan_run(loaded, runs_folder(runs, study), force_from)
     except InputError as error:

@@ -7,6 +7,7 @@ import typer
 
 from svyblend.cli.commands.release import ReleasesFolder
 from svyblend.cli.output import AsJson, Shared, print_json, print_table, say
+from svyblend.core.mirrors import without_mirrors
 from svyblend.warehouse.store.disk import permissions
 
 if TYPE_CHECKING:
@@ -59,7 +60,6 @@ def trend(
 
 
 def _print_series(name: str, tables: "Tables") -> None:
-    from svyblend.analysis.trend import without_mirrors
     from svyblend.report.estimates import in_units, level_label
     from svyblend.report.formats import ABSENT, absent, counted, p_value
     from svyblend.report.trend import change_sentences

@@ -17,7 +17,7 @@ def print_estimate_changes(estimates: Mapping[str, Any], shared_ids: int) -> Non
     for how in ("added", "removed"):
         if rows := estimates[how]:
             say(f"{len(rows):,} {how}, for {series(dict.fromkeys(row['outcome'] for row in rows))}.")
-    rows = _without_mirrors(changes)
+    rows = [row for row in changes if not row["mirror"]]
     overall, groups = ([row for row in rows if (row["by"] is None) == whole] for whole in (True, False))
     test = ["SE", "p"] if estimates["tested"] else []
     if overall:
@@ -30,14 +30,6 @@ def print_estimate_changes(estimates: Mapping[str, Any], shared_ids: int) -> Non
         _print_pairing(estimates["paired"], shared_ids)
     elif rows:
         say("No change is tested against chance: that takes two new samples, and standard errors.")
-
-
-def _without_mirrors(changes: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
-    """Of an outcome's two answers, only the one that sorts last, such as Yes."""
-    levels: dict[str, set[str]] = {}
-    for row in changes:
-        levels.setdefault(row["outcome"], set()).add(row["level"])
-    return [row for row in changes if len(own := levels[row["outcome"]]) != 2 or row["level"] == max(own)]
 
 
 def _change_name(row: Mapping[str, Any]) -> str:

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from svyblend.cli.output import print_table, say
+from svyblend.core.mirrors import without_mirrors
 from svyblend.core.tables import NONPROBABILITY
 from svyblend.disclosure.public import PublicTables
 from svyblend.report.designs import is_blend
@@ -19,10 +20,7 @@ MAX_ESTIMATES = 14
 
 
 def headline_rows(estimates: pd.DataFrame) -> list[dict]:
-    """The whole population's rows, less the first of two answers, which only mirrors the second."""
-    overall = estimates[estimates["by"].isna()]
-    by_outcome = overall.groupby("outcome", sort=False, observed=True)["outcome"]
-    return overall[(by_outcome.transform("size") != 2) | (by_outcome.cumcount() == 1)].to_dict("records")
+    return without_mirrors(estimates[estimates["by"].isna()]).to_dict("records")
 
 
 def with_error(row: dict, estimate: str, error: str) -> str:
