@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from svyblend.methods.arrays import Floats, Ints
+from svyblend.methods.arrays import Floats, Ints, compiled
 
+MAX_SPARSITY = 16
+"""Up to this many possible cells a row, a list of them all is quicker than a hash table."""
 TELLING_REPEATS = 5
 """Microdata that should have this many pairs of like rows have none less than once in a hundred."""
 MAX_ROWS_OF_A_SMALL_TABLE = 60
@@ -16,16 +18,41 @@ def collapse(columns: Sequence[np.ndarray], rows: int) -> tuple[Ints, Ints]:
     """Each row's cell, and one row of each cell. Cells are numbered in the order of the columns' values."""
     cells, count = np.zeros(rows, np.int64), 1
     for column in columns:
-        codes = pd.factorize(column, sort=True)[0] + 1 if column.dtype.kind == "f" else column + 1
-        size = int(codes.max(initial=0)) + 1
+        codes = pd.factorize(column, sort=True)[0] if column.dtype.kind == "f" else column
+        size = int(codes.max(initial=-1)) + 2
         if count * size >= 2**62:
-            cells, distinct = pd.factorize(cells, sort=True)
-            count = len(distinct)
-        cells, count = cells * size + codes, count * size
+            cells, count = _hashed(cells)
+        _refine(cells, codes.astype(np.int32), size)
+        count *= size
+    if count > MAX_SPARSITY * rows:
+        cells, count = _hashed(cells)
+    return cells, _renumber(cells, count)
+
+
+def _hashed(cells: Ints) -> tuple[Ints, int]:
     cells, distinct = pd.factorize(cells, sort=True)
-    examples = np.empty(len(distinct), np.int64)
-    examples[cells] = np.arange(rows)
-    return cells, examples
+    return cells.astype(np.int64, copy=False), len(distinct)
+
+
+@compiled
+def _refine(cells: Ints, codes: Ints, size: int) -> None:
+    for row in range(len(cells)):
+        cells[row] = cells[row] * size + codes[row] + 1
+
+
+@compiled
+def _renumber(cells: Ints, count: int) -> Ints:
+    """Closes the gaps between the cells' numbers, in place. Gives each cell's last row."""
+    places, examples, seen = np.full(count, -1, np.int32), np.empty(min(count, len(cells)), np.int64), 0
+    for row in range(len(cells)):
+        places[cells[row]] = row
+    for cell in range(count):
+        if places[cell] >= 0:
+            examples[seen], places[cell] = places[cell], seen
+            seen += 1
+    for row in range(len(cells)):
+        cells[row] = places[cells[row]]
+    return examples[:seen]
 
 
 def is_table_of_cells(columns: Sequence[Ints]) -> bool:

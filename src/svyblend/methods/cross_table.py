@@ -10,6 +10,7 @@ from math import prod
 import numpy as np
 
 from svyblend.methods.arrays import Floats, Ints, compiled
+from svyblend.methods.cell_tables import collapse
 
 MAX_SWEEPS = 500
 MIN_CELLS_AN_ENTRY = 12
@@ -21,7 +22,8 @@ class CrossTable:
 
     def __init__(self, codes: Sequence[Ints], sizes: Sequence[int], rows: int) -> None:
         self.edges = np.cumsum([0, *sizes])
-        self.cells, examples = _occupied(codes, sizes, rows)
+        cells, examples = collapse(codes, rows)
+        self.cells = cells.view(np.uint64)
         self.slots = np.empty((len(sizes), len(examples)), np.uint32)
         """Each cell's slot in each margin."""
         for margin, (own, size) in enumerate(zip(codes, sizes, strict=True)):
@@ -38,22 +40,8 @@ class CrossTable:
         return _spread(self.cells, start, multipliers * scale) if converged else None
 
     def slot_sums(self, values: Floats) -> np.ndarray:
-        by_cell = np.bincount(self.cells, values, self.slots.shape[1])
+        by_cell = np.bincount(self.cells.view(np.int64), values, self.slots.shape[1])
         return np.bincount(self.slots.ravel(), np.tile(by_cell, len(self.slots)), self.edges[-1])
-
-
-def _occupied(codes: Sequence[Ints], sizes: Sequence[int], rows: int) -> tuple[Ints, Ints]:
-    """Each row's cell, and one row of each cell."""
-    cells, count = np.zeros(rows, np.int64), 1
-    for own, size in zip(codes, sizes, strict=True):
-        if count * size > 4 * rows + 1000:
-            cells = np.unique(cells, return_inverse=True)[1]
-            count = int(cells.max()) + 1
-        _refine(cells, own.astype(np.int32), size)
-        count *= size
-    if count > 4 * rows + 1000:
-        cells, count = np.unique(cells, return_inverse=True)[1], rows
-    return _renumber(cells, count)
 
 
 def _faces(slots: Ints, edges: Ints) -> tuple[Ints, Ints, Ints, Ints]:
@@ -66,28 +54,10 @@ def _faces(slots: Ints, edges: Ints) -> tuple[Ints, Ints, Ints, Ints]:
     entry_slots = np.zeros((len(sizes), max([count // MIN_CELLS_AN_ENTRY, *sizes])), np.uint32)
     for face in range(len(entries)):
         own = slice(firsts[face], firsts[face + 1])
-        entries[face], examples = _occupied(list(slots[own] - edges[own, None] - 1), sizes[own], count)
+        entries[face], examples = collapse(list(slots[own] - edges[own, None]), count)
         lengths[face] = len(examples)
         entry_slots[own, : len(examples)] = slots[own][:, examples]
     return entries, entry_slots, np.array(firsts), lengths
-
-
-@compiled
-def _refine(cells: Ints, codes: Ints, size: int) -> None:
-    for row in range(len(cells)):
-        cells[row] = cells[row] * size + codes[row] + 1
-
-
-@compiled
-def _renumber(cells: Ints, count: int) -> tuple[Ints, Ints]:
-    numbers, examples, seen = np.full(count, -1), np.empty(min(count, len(cells)), np.int64), 0
-    renumbered = np.empty(len(cells), np.uint32)
-    for row in range(len(cells)):
-        if numbers[cells[row]] < 0:
-            numbers[cells[row]], examples[seen] = seen, row
-            seen += 1
-        renumbered[row] = numbers[cells[row]]
-    return renumbered, examples[:seen]
 
 
 @compiled

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from svyblend.methods.arrays import Flags, Floats, Ints
+from svyblend.methods.cell_tables import collapse
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class Factor:
 def crossing(factors: Sequence[Factor]) -> Factor:
     """The combinations of levels that occur, numbered in the order of the factors' levels."""
     codes, size = factors[0].codes, factors[0].size
-    for factor in factors[1:]:
-        codes, found = pd.factorize(codes.astype(np.int64) * factor.size + factor.codes, sort=True)
-        size = len(found)
+    if len(factors) > 1:
+        codes, examples = collapse([factor.codes for factor in factors], len(codes))
+        size = len(examples)
     return Factor(":".join(factor.name for factor in factors), codes, size)
 
 
