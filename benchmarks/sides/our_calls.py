@@ -68,6 +68,11 @@ def auto(folder: Path, replicates: str) -> Job:
     return call, lambda result: np.log1p(_pseudo_weights(result))
 
 
+def fourth_wave(folder: Path) -> Job:
+    given, history = samples(folder), earlier_waves(folder, 3)
+    return lambda: svyblend.weight(*given, history=history), lambda result: result.weights["weight"]
+
+
 def earlier_waves(folder: Path, count: int) -> list[Result]:
     """Resamples of the folder's samples, under new ids."""
     probability, opt_in, study = samples(folder)

@@ -80,6 +80,7 @@ COUNTRY = Survey(20_000, 180_000, covariates=6, outcomes=1, areas=3000, areas_as
 USUAL = Survey(5000, 20_000, replicates=200)
 GROWING = {
     "weight": Side("our_calls:design", arguments=("plain",)),
+    "tracker": Side("our_calls:fourth_wave"),
     "trend": Side("our_analyses:trend"),
     **{name: Side("our_analyses:call", arguments=(name,)) for name in CALLS},
 }
@@ -110,7 +111,7 @@ ROWS: dict[str, Row] = {
         f"grow-questions-{name}": partial(
             call_growth, GROWING[name], replace(WIDER, outcomes=30), WIDER, "questions"
         )
-        for name in ("weight", "trend", "data", "estimate", "book", "report")
+        for name in ("weight", "tracker", "trend", "data", "estimate", "book", "report")
     },
     "dask": Race(
         "300 trials on two Dask workers",

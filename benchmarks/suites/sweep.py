@@ -103,6 +103,7 @@ def _size(survey: Survey) -> str:
 SIDES = {
     **{f"method-{name}": Side("our_calls:weights", arguments=(name,)) for name in PRESETS},
     **{f"call-{name}": Side("our_analyses:call", arguments=(name,)) for name in CALLS},
+    "design-tracker": Side("our_calls:fourth_wave"),
     "call-trend": Side("our_analyses:trend"),
     **{f"read-{name}": Side("our_files:read", arguments=(name,)) for name in READERS},
     **{f"export-{name}": Side("our_files:export", arguments=(name,)) for name in EXPORTERS},
