@@ -22,8 +22,7 @@ class CrossTable:
 
     def __init__(self, codes: Sequence[Ints], sizes: Sequence[int], rows: int) -> None:
         self.edges = np.cumsum([0, *sizes])
-        cells, examples = collapse(codes, rows)
-        self.cells = cells.view(np.uint64)
+        self.cells, examples = _occupied(codes, rows)
         self.slots = np.empty((len(sizes), len(examples)), np.uint32)
         """Each cell's slot in each margin."""
         for margin, (own, size) in enumerate(zip(codes, sizes, strict=True)):
@@ -40,8 +39,16 @@ class CrossTable:
         return _spread(self.cells, start, multipliers * scale) if converged else None
 
     def slot_sums(self, values: Floats) -> np.ndarray:
-        by_cell = np.bincount(self.cells.view(np.int64), values, self.slots.shape[1])
+        by_cell = np.bincount(self.cells, values, self.slots.shape[1])
         return np.bincount(self.slots.ravel(), np.tile(by_cell, len(self.slots)), self.edges[-1])
+
+
+def _occupied(codes: Sequence[Ints], rows: int) -> tuple[Ints, Ints]:
+    """As `collapse`, but in the rows' order, so that the order of the levels cannot change how sums round."""
+    cells, examples = collapse(codes, rows)
+    order, numbers = np.argsort(examples), np.empty(len(examples), np.uint32)
+    numbers[order] = np.arange(len(order))
+    return numbers.take(cells), examples[order]
 
 
 def _faces(slots: Ints, edges: Ints) -> tuple[Ints, Ints, Ints, Ints]:
@@ -54,7 +61,7 @@ def _faces(slots: Ints, edges: Ints) -> tuple[Ints, Ints, Ints, Ints]:
     entry_slots = np.zeros((len(sizes), max([count // MIN_CELLS_AN_ENTRY, *sizes])), np.uint32)
     for face in range(len(entries)):
         own = slice(firsts[face], firsts[face + 1])
-        entries[face], examples = collapse(list(slots[own] - edges[own, None]), count)
+        entries[face], examples = _occupied(list(slots[own] - edges[own, None]), count)
         lengths[face] = len(examples)
         entry_slots[own, : len(examples)] = slots[own][:, examples]
     return entries, entry_slots, np.array(firsts), lengths
