@@ -124,3 +124,8 @@ def test_rare_and_nearly_unanimous_answers_are_covered(size):
     truths = np.r_[rare, 1 - rare]
     coverage = (stats.binom.pmf(cases, size, truths) * ((lower <= truths) & (truths <= upper))).sum(axis=1)
     assert coverage.min() > 0.92
+
+
+def test_a_share_with_no_error_has_an_interval_of_no_width():
+    bounds = Inference(np.ones(1), 30, 0.95).share_interval(np.array([0.25]), np.array([np.inf]))
+    assert np.ravel(bounds).tolist() == [0.25, 0.25]

@@ -82,11 +82,15 @@ def test_limits_and_margins_hold_together_whenever_they_can(seed, distance):
         np.testing.assert_allclose(np.bincount(margin.codes, weights), margin.totals, rtol=1e-8)
 
 
-def test_sweeps_and_newton_agree():
+@pytest.mark.parametrize(("size", "widths"), [(500, (3, 6)), (20_000, (2, 6, 5, 4, 6, 3))])
+def test_sweeps_and_newton_agree(size, widths):
+    """The larger table is swept several margins at a time."""
     generator = np.random.default_rng(1)
-    codes = [generator.integers(-1, levels, 500) for levels in (3, 6)]
+    codes = [generator.integers(-1, levels, size) for levels in widths]
     margins = [Margin("m", "abcdef", np.full(own.max() + 1, 60 / (own.max() + 1)), own) for own in codes]
-    start, ones = generator.lognormal(size=500), np.ones(500)
+    start, ones = generator.lognormal(size=size), np.ones(size)
     np.testing.assert_allclose(
-        Raker(margins, Rules(), 500)(start, ones), Raker(margins, Rules(cap=1e6), 500)(start, ones), rtol=1e-7
+        Raker(margins, Rules(), size)(start, ones),
+        Raker(margins, Rules(cap=1e6), size)(start, ones),
+        rtol=1e-7,
     )

@@ -71,10 +71,10 @@ class Inference:
         return np.clip(lower, 0, shares), np.clip(upper, shares, 1)
 
     def _poisson_bound(self, shares: Floats, sizes: Floats) -> Floats:
-        cases = shares * sizes
+        cases, bounds = shares * sizes, shares.copy()
         few = (cases > 0) & (cases < FEW_CASES)
-        cases[few] = gammaincinv(cases[few], 1 - self.confidence)
-        return cases / sizes
+        bounds[few] = gammaincinv(cases[few], 1 - self.confidence) / sizes[few]
+        return bounds
 
     def p_values(self, scores: Floats) -> Floats:
         return 2 * stdtr(self.degrees_of_freedom, -np.abs(scores))
