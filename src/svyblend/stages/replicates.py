@@ -78,10 +78,8 @@ class Replicates(ChunkedStage[ReplicateSettings]):
         inputs = dict(self.declared(tables))
         keys = keyed(inputs, slice(None))
         with serial_algebra():
-            for chunk, (names, families) in workers.map(_prepare, (self, inputs), _weigh_chunk, chunks):
-                frames = (pd.DataFrame(matrix.T, columns=names, copy=False) for matrix in families.values())
-                keyed_frames = (pd.concat([keys, frame], axis=1) for frame in frames)
-                yield chunk, dict(zip(families, keyed_frames, strict=True))
+            for chunk, frames in workers.map(_prepare, (self, inputs), _weigh_chunk, chunks):
+                yield chunk, {name: pd.concat([keys, frame], axis=1) for name, frame in frames.items()}
 
     def replication(self, tables: Tables) -> Replication:
         tables = drawn.as_drawn(tables)
@@ -134,8 +132,8 @@ def _prepare(shared: tuple[Replicates, Tables]) -> _Prepared:
         return _Prepared(stage.weigher(tables), replication, chunks, Samples.of(tables))
 
 
-def _weigh_chunk(prepared: _Prepared, chunk: str) -> tuple[list[str], dict[str, Floats]]:
-    """The replicates' names, and their weights by table. One sample's own weights are the delivered ones."""
+def _weigh_chunk(prepared: _Prepared, chunk: str) -> Outputs:
+    """The chunk's tables, without the rows' keys. One sample's own weights are the delivered ones."""
     names = prepared.chunks[chunk]
     final = np.empty((len(names), prepared.samples.size))
     own = np.empty_like(final) if prepared.samples.blended else None
@@ -147,9 +145,10 @@ def _weigh_chunk(prepared: _Prepared, chunk: str) -> tuple[list[str], dict[str, 
         final[place] = weights.final
         if own is not None:
             np.concatenate([weights.raked, weights.pseudo], out=own[place])
-    families = {f"replicate_weights_{chunk}": final}
-    return [*names.values()], families if own is None else families | {
-        f"replicate_sample_weights_{chunk}": own
+    return {
+        f"{family}_{chunk}": pd.DataFrame(matrix.T, columns=[*names.values()], copy=False)
+        for family, matrix in (("replicate_weights", final), ("replicate_sample_weights", own))
+        if matrix is not None
     }
 
 
